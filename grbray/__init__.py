@@ -1,0 +1,20 @@
+"""Gamma-ray burst detection in AGILE-GRID data."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Resolved on first use, so that `import grbray` loads neither Ray nor TensorFlow.
+_PUBLIC = {
+    "detect": "grbray.pipeline.detect",
+    "search": "grbray.pipeline.search",
+    "GrbrayError": "grbray.errors",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'grbray' has no attribute {name!r}")
+    return getattr(import_module(_PUBLIC[name]), name)

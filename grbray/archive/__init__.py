@@ -1,0 +1,1 @@
+"""AGILE's own files: events, logs and sky maps."""

@@ -1,0 +1,39 @@
+"""The `grbray` command. Heavy imports wait until the options have parsed."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from grbray import __version__
+from grbray.cli import archive, triggers
+from grbray.errors import GrbrayError
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+for group in (triggers, archive):
+    app.add_typer(group.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"grbray {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _grbray(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find gamma-ray bursts in AGILE-GRID data."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="grbray")
+    except GrbrayError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

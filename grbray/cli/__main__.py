@@ -1,0 +1,3 @@
+from grbray.cli import main
+
+main()

@@ -1,0 +1,5 @@
+"""Commands for archive."""
+
+import typer
+
+app = typer.Typer()

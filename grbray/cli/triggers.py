@@ -1,0 +1,5 @@
+"""Commands for triggers."""
+
+import typer
+
+app = typer.Typer()

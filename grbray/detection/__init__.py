@@ -1,0 +1,1 @@
+"""Detectors and statistics: array functions with no Ray and no files."""

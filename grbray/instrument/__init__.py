@@ -1,0 +1,1 @@
+"""The AGILE-GRID instrument: time, map grid, response, exposure and observations."""

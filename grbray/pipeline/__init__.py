@@ -1,0 +1,1 @@
+"""The stages and their storage. The only package that imports Ray."""

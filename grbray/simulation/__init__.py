@@ -1,0 +1,1 @@
+"""Simulated photons, pointing histories and maps."""

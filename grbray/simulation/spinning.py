@@ -1,0 +1,56 @@
+"""A model of AGILE's spinning mode, which supplies simulated pointing histories."""
+
+from functools import cache
+
+import numpy as np
+
+from grbray.instrument.exposure import PointingHistory, exposure_map
+from grbray.instrument.grid import GRID, Field, unit_vectors
+from grbray.instrument.response import Response
+
+SPIN_RATE = 0.8  # degrees per second, about the direction of the Sun
+ORBIT_PERIOD = 96 * 60.0
+ORBIT_INCLINATION = 2.5
+LIVE_FRACTION = 0.88
+ROW_SECONDS = 0.1
+
+PAPER_FIELD = Field(45.0, 30.0)
+PAPER_EXPOSURE = 40e3  # cm² s at the centre, without energy dispersion
+WINDOW_SECONDS = 200.0
+
+_OBLIQUITY = 23.44
+_YEAR = 365.2422 * 86400
+_SUN_LONGITUDE_AT_EPOCH = 280.0
+_SPRING_2018 = 446466000.0  # the spin plane then passes close to the paper's field
+
+
+def _on_tilted_circle(angle: np.ndarray, tilt: float) -> np.ndarray:
+    """Unit vectors along the equator, tilted about the equinox."""
+    x, y, _ = np.moveaxis(unit_vectors(angle, np.zeros_like(angle)), -1, 0)
+    return np.stack([x, y * np.cos(np.radians(tilt)), y * np.sin(np.radians(tilt))], axis=-1)
+
+
+def spinning_attitude(time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """J2000 unit vectors of the boresight and of the Earth's centre, at AGILE times."""
+    sun_longitude = _SUN_LONGITUDE_AT_EPOCH + 360 * time / _YEAR
+    sun, ahead = (_on_tilted_circle(sun_longitude + lead, _OBLIQUITY) for lead in (0, 90))
+    spin = np.radians(SPIN_RATE * time % 360)[..., None]
+    boresight = np.cos(spin) * ahead + np.sin(spin) * np.cross(sun, ahead)
+    return boresight, -_on_tilted_circle(360 * (time / ORBIT_PERIOD % 1), ORBIT_INCLINATION)
+
+
+def spinning_history(start: float, duration: float = WINDOW_SECONDS) -> PointingHistory:
+    time = start + ROW_SECONDS * np.arange(round(duration / ROW_SECONDS))
+    return PointingHistory(time, np.full(len(time), LIVE_FRACTION * ROW_SECONDS), *spinning_attitude(time))
+
+
+@cache
+def reference_exposure(response: Response) -> np.ndarray:
+    """The paper's exposure map: a whole pass over its field, far from the Earth, scaled to its level."""
+    times = _SPRING_2018 + np.arange(4 * ORBIT_PERIOD)
+    boresight, earth = spinning_attitude(times)
+    centre = PAPER_FIELD.equatorial_axes[2]
+    closest = times[np.argmax(np.where(earth @ centre < -0.7, boresight @ centre, -1))]
+    history = spinning_history(closest - WINDOW_SECONDS / 2)
+    exposure = exposure_map(PAPER_FIELD, history, response, dispersion=False)
+    return exposure * PAPER_EXPOSURE / GRID.central_exposure(exposure)

@@ -1,0 +1,117 @@
+"""Whole-file access to local paths and `s3://` URIs. A write either completes or leaves nothing."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from grbray.errors import GrbrayError
+
+Location = str | os.PathLike[str]
+
+# With exponential back-off this rides out about a minute without the server.
+S3_ATTEMPTS = 7
+
+
+def is_remote(location: Location) -> bool:
+    return str(location).startswith("s3://")
+
+
+def absolute(location: Location) -> str:
+    """The location as any worker can use it, whatever its working directory."""
+    text = str(location)
+    if is_remote(text):
+        return text.rstrip("/")
+    if "://" in text:
+        raise GrbrayError(f"{text}: only local paths and s3:// URIs are supported")
+    return str(Path(text).expanduser().absolute())
+
+
+def join(folder: Location, *names: str) -> str:
+    return "/".join([str(folder).rstrip("/"), *names])
+
+
+def filesystem(location: Location) -> Any:
+    import fsspec
+
+    if not is_remote(location):
+        return fsspec.filesystem("file")
+    # The listing cache would hide what other workers have written.
+    return fsspec.filesystem(
+        "s3", use_listings_cache=False, config_kwargs={"retries": {"total_max_attempts": S3_ATTEMPTS}}
+    )
+
+
+@contextmanager
+def _naming_failures(action: str, location: Location) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, OSError) and not type(error).__module__.startswith(
+            ("botocore", "aiobotocore")
+        ):
+            raise
+        missing = isinstance(error, FileNotFoundError) and "bucket" not in str(error)
+        cause = "no such file or folder" if missing else getattr(error, "strerror", None) or str(error)
+        if is_remote(location) and isinstance(error, PermissionError):
+            cause = f"access denied, check the S3 credentials ({cause})"
+        raise StorageError(f"cannot {action} {location}: {cause}") from error
+
+
+class StorageError(GrbrayError):
+    """A file or object could not be read or written."""
+
+
+def exists(location: Location) -> bool:
+    with _naming_failures("reach", location):
+        return bool(filesystem(location).exists(absolute(location)))
+
+
+def is_folder(location: Location) -> bool:
+    with _naming_failures("reach", location):
+        return bool(filesystem(location).isdir(absolute(location)))
+
+
+def list_files(folder: Location) -> dict[str, int]:
+    """Size of every file below `folder`, by relative name. Empty if there is no such folder."""
+    system = filesystem(folder)
+    with _naming_failures("list", folder):
+        root = system._strip_protocol(absolute(folder))
+        found = system.find(root, detail=True)
+    return {name[len(root) + 1 :]: entry["size"] for name, entry in sorted(found.items())}
+
+
+@contextmanager
+def open_file(location: Location) -> Iterator[IO[bytes]]:
+    with _naming_failures("read", location):
+        stream = filesystem(location).open(absolute(location), "rb")
+    with stream:
+        yield stream
+
+
+def read_bytes(location: Location) -> bytes:
+    with _naming_failures("read", location):
+        return bytes(filesystem(location).cat_file(absolute(location)))
+
+
+def write_bytes(location: Location, content: bytes) -> None:
+    with _naming_failures("write", location):
+        if is_remote(location):
+            filesystem(location).pipe_file(absolute(location), content)
+            return
+        target = Path(absolute(location))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+        try:
+            partial.write_bytes(content)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def remove(location: Location) -> None:
+    """Delete a file, or a folder with all that it holds."""
+    with _naming_failures("remove", location):
+        filesystem(location).rm(absolute(location), recursive=True)

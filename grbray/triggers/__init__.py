@@ -1,0 +1,1 @@
+"""Catalogues and notices, merged into one row per burst."""
