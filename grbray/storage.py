@@ -84,9 +84,9 @@ def list_files(folder: Location) -> dict[str, int]:
 
 
 @contextmanager
-def open_file(location: Location) -> Iterator[IO[bytes]]:
+def open_file(location: Location, compression: str | None = None) -> Iterator[IO[bytes]]:
     with _naming_failures("read", location):
-        stream = filesystem(location).open(absolute(location), "rb")
+        stream = filesystem(location).open(absolute(location), "rb", compression=compression)
     with stream:
         yield stream
 

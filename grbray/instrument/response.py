@@ -105,7 +105,10 @@ def _read_irf(folder: str, kind: str, shape: tuple[int, ...]) -> tuple[str, np.n
         raise GrbrayError(f"{folder} must hold exactly one .{kind} response file, but holds {len(names)}")
     location = storage.join(folder, names[0])
     try:
-        with fits.open(io.BytesIO(storage.read_bytes(location))) as hdus:
+        with (
+            storage.open_file(location, compression="infer") as stream,
+            fits.open(io.BytesIO(stream.read())) as hdus,
+        ):
             values = hdus[0].data.astype(float)
             energies = hdus[2].data["TRUE_ENERGY" if kind == "edp" else "ENERGY"][0].astype(float)
     except (OSError, EOFError, KeyError, IndexError, AttributeError, TypeError) as error:
