@@ -1,0 +1,172 @@
+"""One instant on every clock that a trigger comes with: UTC, TT, MJD, AGILE seconds and Fermi MET.
+
+AGILE seconds run from 2004-01-01 UTC and skip leap seconds, and so does the MJD here, whose days
+all last 86400 s. Fermi MET runs from 2001-01-01 UTC and counts them.
+"""
+
+import math
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from typing import TYPE_CHECKING, Self
+
+import erfa
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from grbray.errors import GrbrayError
+
+if TYPE_CHECKING:
+    from astropy.time import Time
+
+DAY = 86400.0
+_EPOCH = datetime(2004, 1, 1, tzinfo=UTC)
+_EPOCH_MJD = 53005
+_EPOCH_MET = 1095 * DAY  # no leap second fell between the two epochs
+_EARLIEST, _LATEST = ((datetime(year, 1, 1, tzinfo=UTC) - _EPOCH).total_seconds() for year in (1960, 2100))
+# 2007 to 2035. An MJD, a Julian date, a yyyymmdd and a Unix time all lie outside.
+_BARE_SECONDS = (1e8, 1e9)
+# AGILE time of the midnight that ends each leap second, from the table compiled into ERFA.
+_LEAP_ENDS = [
+    (datetime(year, month, 1, tzinfo=UTC) - _EPOCH).total_seconds()
+    for year, month, _ in erfa.leap_seconds.get()
+    if (year, month) > (1972, 1)
+]
+_CALENDAR = re.compile(
+    r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:(?:T|,?\s+)(\d\d?):(\d\d)(?::(\d\d)([.,]\d+)?)?)?"
+    r"\s*(AM|PM)?\s*(?:Z|UTC?|GMT)?\s*([+-]\d\d(?::?\d\d)?)?"
+)
+_LABELS = re.compile(r"MJD|MET|AGILE|(?<![A-Z])TT(?![A-Z])")
+_FORMS = "write 2013-04-27T07:47:06 (UTC), 'MJD 56409.32', 'MET 388741629', 'AGILE 294133626' or '<ISO> TT'"
+
+
+@dataclass(frozen=True, order=True)
+class Instant:
+    agile: float
+    # AGILE time stands at midnight during a leap second, while this runs from -1 to 0.
+    leap: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not _EARLIEST <= self.agile < _LATEST:
+            raise GrbrayError(f"AGILE time {self.agile} is not between the years 1960 and 2100")
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        """Read what a user types or passes. Text is UTC, and a number AGILE seconds, unless labelled."""
+        if isinstance(value, cls):
+            return value
+        if isinstance(value, date | np.datetime64):
+            return cls.from_utc(str(value))
+        if hasattr(value, "jd1"):
+            return cls.from_astropy(value)
+        text = str(value).strip().upper()
+        labels = _LABELS.findall(text)
+        rest = _LABELS.sub("", text).strip(" :=()")
+        try:
+            number = float(rest)
+        except ValueError:
+            if labels == ["TT"]:
+                return cls._from_tt(rest)
+            return cls.from_utc(str(value))
+        if labels == ["MJD"]:
+            return cls.from_mjd(number)
+        if labels == ["MET"]:
+            return cls.from_fermi_met(number)
+        if labels == ["AGILE"] or (not labels and _BARE_SECONDS[0] <= number < _BARE_SECONDS[1]):
+            return cls(number)
+        raise GrbrayError(f"the time '{value}' is ambiguous, as bare AGILE seconds are 1e8 to 1e9: {_FORMS}")
+
+    @classmethod
+    def from_utc(cls, text: str) -> Self:
+        """Read a year-first date, with or without a time of day and an offset from UTC."""
+        match = _CALENDAR.fullmatch(text.strip().upper())
+        if not match:
+            raise GrbrayError(f"cannot read the time '{text}': {_FORMS}")
+        year, month, day, hour, minute, second = (int(part or 0) for part in match.groups()[:6])
+        decimals, half_day, offset = match.groups("")[6:]
+        fraction = float(decimals.replace(",", ".") or 0)
+        if half_day and hour <= 12:
+            hour = hour % 12 + 12 * (half_day == "PM")
+        try:
+            start = f"{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}{offset or 'Z'}"
+            whole = (datetime.fromisoformat(start) - _EPOCH).total_seconds() + second
+        except ValueError as error:
+            raise GrbrayError(f"cannot read the time '{text}': {error}") from None
+        if second < 60:
+            return cls(whole + fraction)
+        if second > 60 or whole not in _LEAP_ENDS:
+            raise GrbrayError(f"cannot read the time '{text}': that minute has no second {second}")
+        return cls(whole, fraction - 1)
+
+    @classmethod
+    def from_mjd(cls, mjd: float) -> Self:
+        return cls(float(mjd_to_agile(mjd)))
+
+    @classmethod
+    def from_fermi_met(cls, met: float) -> Self:
+        agile = float(fermi_met_to_agile(met))
+        return cls(agile, float(met - agile_to_fermi_met(agile)) if agile in _LEAP_ENDS else 0.0)
+
+    @classmethod
+    def from_astropy(cls, time: "Time") -> Self:
+        from astropy.time import ScaleValueError, Time
+        from astropy.utils.iers import conf
+
+        if not time.isscalar:
+            raise GrbrayError(f"expected one time, but got an array of {time.size}")
+        # The tables that come with astropy serve, however old they are.
+        with conf.set_temp("auto_download", False), conf.set_temp("auto_max_age", None):
+            try:
+                return cls.from_utc(Time(time.utc, precision=6).isot)
+            except ScaleValueError:
+                raise GrbrayError(f"a time on the scale '{time.scale}' cannot be related to UTC") from None
+
+    @classmethod
+    def _from_tt(cls, text: str) -> Self:
+        # TT has no leap seconds, and was 64.184 s ahead of UTC at Fermi's epoch.
+        return cls.from_fermi_met(cls.from_utc(text).agile + _EPOCH_MET - 64.184)
+
+    @property
+    def utc(self) -> str:
+        """ISO 8601 to the millisecond."""
+        if not self.leap:
+            return str(agile_to_utc(self.agile))
+        milliseconds = min(round((1 + self.leap) * 1000), 999)
+        return f"{_EPOCH + timedelta(seconds=self.agile - 1):%Y-%m-%dT%H:%M}:60.{milliseconds:03}"
+
+    @property
+    def mjd(self) -> float:
+        return _EPOCH_MJD + self.agile / DAY
+
+    @property
+    def fermi_met(self) -> float:
+        return float(agile_to_fermi_met(self.agile)) + self.leap
+
+    def __str__(self) -> str:
+        return f"{self.utc} UTC"
+
+
+def mjd_to_agile(mjd: ArrayLike) -> NDArray[np.float64]:
+    return (np.asarray(mjd, dtype=np.float64) - _EPOCH_MJD) * DAY
+
+
+def agile_to_fermi_met(agile: ArrayLike) -> NDArray[np.float64]:
+    agile = np.asarray(agile, dtype=np.float64)
+    leaps = np.searchsorted(_LEAP_ENDS, agile, side="right") - np.searchsorted(_LEAP_ENDS, 0)
+    return agile + _EPOCH_MET + leaps
+
+
+def fermi_met_to_agile(met: ArrayLike) -> NDArray[np.float64]:
+    met = np.asarray(met, dtype=np.float64)
+    begun = np.searchsorted(agile_to_fermi_met(_LEAP_ENDS) - 1, met, side="right")
+    last_midnight = np.array([-math.inf, *_LEAP_ENDS])[begun]
+    return np.maximum(met - _EPOCH_MET - (begun - np.searchsorted(_LEAP_ENDS, 0)), last_midnight)
+
+
+def utc_to_agile(texts: ArrayLike) -> NDArray[np.float64]:
+    return np.vectorize(lambda text: Instant.from_utc(text).agile, otypes=[float])(np.asarray(texts, str))
+
+
+def agile_to_utc(agile: ArrayLike) -> NDArray[np.str_]:
+    milliseconds = np.round(np.asarray(agile, dtype=np.float64) * 1000).astype("timedelta64[ms]")
+    return np.datetime_as_string(np.datetime64("2004-01-01") + milliseconds).astype("U23")
