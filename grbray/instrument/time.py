@@ -124,7 +124,7 @@ class Instant:
     @classmethod
     def _from_tt(cls, text: str) -> Self:
         # TT has no leap seconds, and was 64.184 s ahead of UTC at Fermi's epoch.
-        return cls.from_fermi_met(cls.from_utc(text).agile + _EPOCH_MET - 64.184)
+        return cls.from_fermi_met(round(cls.from_utc(text).agile + _EPOCH_MET - 64.184, 6))
 
     @property
     def utc(self) -> str:
