@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from grbray.instrument.grid import GRID, Field, Grid
+from grbray.instrument.grid import GRID, Field, Grid, separations, unit_vectors
 from grbray.instrument.response import ALBEDO_RADIUS, FIELD_OF_VIEW, Response
 
 _AREA_TABLE_STEPS = 4096
+_EDGE_CHORD = 2 * np.sin(np.radians(FIELD_OF_VIEW / 2))
+_GOLDEN_ANGLE = 180 * (3 - np.sqrt(5))
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,15 +22,21 @@ class PointingHistory:
     boresight: np.ndarray
     earth: np.ndarray
 
+    def between(self, tmin: float, tmax: float) -> "PointingHistory":
+        rows = slice(*np.searchsorted(self.time, [tmin, tmax]))
+        return PointingHistory(self.time[rows], self.livetime[rows], self.boresight[rows], self.earth[rows])
+
 
 def exposure_towards(
     directions: np.ndarray, history: PointingHistory, response: Response, dispersion: bool
 ) -> np.ndarray:
     """Exposure in cm² s towards each J2000 unit vector."""
+    near = _may_see(directions, history.boresight)
+    rows = np.column_stack([history.boresight, history.earth, history.livetime])[near]
     # The area is tabulated against the chord, which is smooth on axis where the cosine is not.
-    chords = (np.arange(_AREA_TABLE_STEPS) + 0.5) * 2 / _AREA_TABLE_STEPS
-    areas = response.area(np.degrees(2 * np.arcsin(chords / 2)), dispersion)
-    return _sum_rows(directions, history.livetime, history.boresight, history.earth, areas)
+    chords = (np.arange(_AREA_TABLE_STEPS) + 0.5) * _EDGE_CHORD / _AREA_TABLE_STEPS
+    areas = np.append(response.area(np.degrees(2 * np.arcsin(chords / 2)), dispersion), 0)
+    return _sum_rows(*(np.array(values, np.float32, order="C") for values in (directions.T, rows, areas)))
 
 
 def exposure_map(
@@ -39,17 +47,58 @@ def exposure_map(
     return (towards * grid.solid_angles).reshape(grid.shape)
 
 
-@numba.njit(cache=True)
-def _sum_rows(
-    directions: np.ndarray, livetime: np.ndarray, boresight: np.ndarray, earth: np.ndarray, areas: np.ndarray
-) -> np.ndarray:
-    cos_field, cos_albedo = np.cos(np.radians(FIELD_OF_VIEW)), np.cos(np.radians(ALBEDO_RADIUS))
-    total = np.zeros(len(directions))
-    for row in range(len(livetime)):
-        for point in range(len(directions)):
-            x, y, z = directions[point, 0], directions[point, 1], directions[point, 2]
-            on_axis = x * boresight[row, 0] + y * boresight[row, 1] + z * boresight[row, 2]
-            if on_axis > cos_field and x * earth[row, 0] + y * earth[row, 1] + z * earth[row, 2] < cos_albedo:
-                chord = np.sqrt(max(2 - 2 * on_axis, 0.0))
-                total[point] += livetime[row] * areas[int(chord * len(areas) / 2)]
+def aperture_exposure(
+    field: Field,
+    history: PointingHistory,
+    response: Response,
+    dispersion: bool,
+    radius: float,
+    points: int = 2048,
+) -> float:
+    """Exposure in cm² s sr within `radius` degrees of the field's centre: a true circle, not pixels."""
+    directions = spread_over_cone(radius, points) @ field.equatorial_axes
+    return float(
+        exposure_towards(directions, history, response, dispersion).mean() * cone_solid_angle(radius)
+    )
+
+
+def cone_solid_angle(radius: float) -> float:
+    return float(2 * np.pi * (1 - np.cos(np.radians(radius))))
+
+
+def spread_over_cone(radius: float, points: int) -> np.ndarray:
+    """Unit vectors within `radius` degrees of the z axis, each standing for the same solid angle."""
+    number = np.arange(points)
+    height = 1 - (number + 0.5) / points * cone_solid_angle(radius) / (2 * np.pi)
+    return unit_vectors(number * _GOLDEN_ANGLE, np.degrees(np.arcsin(height)))
+
+
+def _may_see(directions: np.ndarray, boresight: np.ndarray) -> np.ndarray:
+    """Rows whose field of view touches a cone that holds all the directions."""
+    axis = directions.sum(axis=0)
+    length = np.linalg.norm(axis)
+    if not length > 0:
+        return np.ones(len(boresight), bool)
+    reach = separations(directions, axis / length).max() + FIELD_OF_VIEW + 0.01
+    return separations(boresight, axis / length) <= reach
+
+
+@numba.njit(cache=True, fastmath={"contract", "nsz"})
+def _sum_rows(directions: np.ndarray, rows: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """The last entry of `areas` is 0, and serves whatever is outside the field or behind the Earth."""
+    cos_albedo = np.float32(np.cos(np.radians(ALBEDO_RADIUS)))
+    two, unseen = np.float32(2), np.float32(_AREA_TABLE_STEPS)
+    steps_per_chord = np.float32(_AREA_TABLE_STEPS / _EDGE_CHORD)
+    xs, ys, zs = directions[0], directions[1], directions[2]
+    total, entries = np.zeros(len(xs)), np.empty(len(xs), np.uint32)
+    for row in range(len(rows)):
+        axis_x, axis_y, axis_z, earth_x, earth_y, earth_z, livetime = rows[row]
+        # Kept apart from the table look-up, this loop compiles to vector instructions.
+        for point in range(len(xs)):
+            x, y, z = xs[point], ys[point], zs[point]
+            entry = np.sqrt(abs(two - two * (x * axis_x + y * axis_y + z * axis_z))) * steps_per_chord
+            seen = (entry < unseen) & (x * earth_x + y * earth_y + z * earth_z < cos_albedo)
+            entries[point] = np.int32(entry if seen else unseen)
+        for point in range(len(xs)):
+            total[point] += livetime * areas[entries[point]]
     return total

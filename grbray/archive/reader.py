@@ -1,0 +1,121 @@
+"""An archive of EVT and LOG files, read by time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from os import PathLike
+
+import numpy as np
+
+from grbray import storage
+from grbray.archive.cache import cached
+from grbray.archive.fits_stream import Columns, DamagedFile
+from grbray.archive.intervals import Interval, subtract, within
+from grbray.archive.listing import ArchiveFile, list_archive
+from grbray.archive.selection import read_selected, read_span
+from grbray.errors import GrbrayError
+
+
+@dataclass(frozen=True, eq=False)
+class Share:
+    """The part of the times asked for that one file answers for."""
+
+    span: Interval  # of the whole file
+    intervals: list[Interval]
+    rows: Columns  # of the whole file; empty if only the header was asked for
+
+
+class Archive:
+    """Folder trees, index files or single files, local or on S3. It holds only their names."""
+
+    def __init__(self, location: storage.Location | Sequence[storage.Location]) -> None:
+        locations = [location] if isinstance(location, str | PathLike) else list(location)
+        self.name = ", ".join(map(storage.absolute, locations))
+        self.files = list_archive(locations)
+
+    def shares(self, kind: str, wanted: list[Interval], with_rows: bool = True) -> list[Share]:
+        """Divide `wanted` among the files of one kind.
+
+        Each instant goes to the first sound file that covers it, so overlapping files count once.
+        A damaged file is an error only if no other stands in for it.
+        """
+        shares, failures = [], []
+        for file in self._shortlist(kind, wanted):
+            if not within(wanted, file.earliest, file.latest):
+                continue
+            span = (file.earliest, file.likely_end)
+            try:
+                revision = _revision(file)
+                span = read_span(file.location, kind, revision)
+                if intervals := within(wanted, *span):
+                    shares.append(Share(span, intervals, _rows(file, revision) if with_rows else {}))
+                    wanted = subtract(wanted, [span])
+            except DamagedFile as error:
+                failures.append((span, error))
+        for span, failure in failures:
+            if within(wanted, *span):
+                raise failure
+        return shares
+
+    def covered(self, tmin: float, tmax: float) -> list[Interval]:
+        """The times for which both a LOG and an EVT file exist. This reads headers only."""
+        wanted = [(tmin, tmax)]
+        for kind in ("LOG", "EVT"):
+            wanted = sorted(part for share in self.shares(kind, wanted, False) for part in share.intervals)
+        return wanted
+
+    def extent(self) -> Interval:
+        """From the latest of the first LOG and EVT times to the earliest of the last ones."""
+        firsts, lasts = [], []
+        for kind in ("LOG", "EVT"):
+            files = [file for file in self.files if file.kind == kind]
+            dated = [file for file in files if np.isfinite(file.earliest)]
+            outermost = [*sorted(dated, key=lambda file: file.likely_end)[-1:], *dated[-1:]]
+            spans = list(_spans([*outermost, *(set(files) - set(dated))]))
+            if not spans:
+                raise GrbrayError(f"{self.name} holds no readable {kind} file")
+            firsts.append(min(start for start, _ in spans))
+            lasts.append(max(stop for _, stop in spans))
+        if max(firsts) >= min(lasts):
+            raise GrbrayError(f"the LOG and EVT files of {self.name} have no time in common")
+        return max(firsts), min(lasts)
+
+    def _shortlist(self, kind: str, wanted: list[Interval]) -> list[ArchiveFile]:
+        if not wanted:
+            return []
+        start, stop = wanted[0][0], wanted[-1][1]
+        return [
+            file for file in self.files if file.kind == kind and file.earliest < stop and file.latest > start
+        ]
+
+
+def _spans(files: list[ArchiveFile]) -> Iterator[Interval]:
+    for file in files:
+        try:
+            yield read_span(file.location, file.kind, _revision(file))
+        except DamagedFile:
+            if np.isfinite(file.earliest):
+                yield file.earliest, file.likely_end
+
+
+def _revision(file: ArchiveFile) -> str:
+    """Text that changes whenever the file does."""
+    with storage._naming_failures("read", file.location):
+        try:
+            details = storage.filesystem(file.location).info(file.location)
+        except FileNotFoundError:
+            raise DamagedFile(file.location, "it is listed, but there is no such file") from None
+    return str([details.get(name) for name in ("size", "mtime", "created", "ino", "ETag")])
+
+
+def _rows(file: ArchiveFile, revision: str) -> Columns:
+    def read() -> Columns:
+        try:
+            return read_selected(file.location, file.kind)
+        except DamagedFile as error:
+            # The verdict is cached too, or every trigger would decompress the file again.
+            return {"DAMAGE": np.array([error.cause])}
+
+    rows = cached(f"{file.location} {file.kind} {revision}", read)
+    if "DAMAGE" in rows:
+        raise DamagedFile(file.location, str(rows["DAMAGE"][0]))
+    return rows
