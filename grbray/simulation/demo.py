@@ -1,0 +1,94 @@
+"""A small synthetic archive with a table of triggers, some of which have a burst."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from astropy.table import Table
+
+from grbray import storage
+from grbray.errors import GrbrayError
+from grbray.instrument.exposure import exposure_towards, spread_over_cone
+from grbray.instrument.grid import equatorial_to_galactic, longitude_latitude, separations, unit_vectors
+from grbray.instrument.observation import WINDOW_SECONDS
+from grbray.instrument.response import load_response
+from grbray.instrument.time import DAY, Instant
+from grbray.simulation.archive import Burst, live_history, plan_files, write_archive
+from grbray.tables import write_table
+
+DEMO_START = 446385532.0  # February 2018, when the spin plane passes close to the paper's field
+MIN_HOURS = 7
+MAX_TRIGGERS = 1000
+_QUIET_SECONDS = 6 * 3600.0  # before the first trigger, for its background
+_FLUXES = (1e-3, 0.0, 3e-4, 0.0, 5e-4, 0.0, 1.5e-4, 0.0)  # ph/cm²/s, in turn
+_ERROR_RADIUS = 0.1
+_MIN_LATITUDE = 20.0
+_CLEARANCE = 30.0  # degrees
+
+
+def visible_position(
+    time: float, seed: int = 0, avoid: Sequence[tuple[float, float]] = ()
+) -> tuple[float, float]:
+    """An (ra, dec) at |b| > 20° that a synthetic archive exposes well in the 200 s after `time`.
+
+    It keeps as clear as it can of the (ra, dec) in `avoid`.
+    """
+    sky = spread_over_cone(180, 4000)
+    sky = sky[np.abs(sky @ equatorial_to_galactic()[2]) > np.sin(np.radians(_MIN_LATITUDE))]
+    exposure = exposure_towards(sky, live_history(time, WINDOW_SECONDS), load_response(), dispersion=True)
+    if not exposure.any():
+        raise GrbrayError(f"nothing is exposed after {Instant(time)}: the satellite is in the SAA")
+    sky = sky[exposure >= 0.75 * exposure.max()]
+    clearance = separations(sky, unit_vectors(*np.reshape(avoid, (-1, 2)).T)).min(axis=1, initial=_CLEARANCE)
+    ra, dec = longitude_latitude(np.random.default_rng(seed).choice(sky[clearance == clearance.max()]))
+    return float(ra), float(dec)
+
+
+def live_times(start: float, stop: float, count: int) -> np.ndarray:
+    """Evenly spread times whose next 200 s end by `stop` and are clear of the SAA."""
+    live = live_history(start, stop - start, step=10.0).time
+    ahead = round(WINDOW_SECONDS / 10) + 1
+    clear = live[:-ahead][live[ahead:] - live[:-ahead] < WINDOW_SECONDS + 15]
+    chosen = clear[((np.arange(count) + 0.5) * len(clear) / count).astype(int)] if len(clear) else clear
+    if len(chosen) < count or (np.diff(chosen) < WINDOW_SECONDS).any():
+        raise GrbrayError(
+            f"{count} windows of 200 s do not fit in {(stop - start) / 3600:.3g} hours of triggers"
+        )
+    return chosen
+
+
+def write_demo(folder: storage.Location, hours: float = 12, n_triggers: int = 6, seed: int = 0) -> str:
+    """Write the archive and `triggers.ecsv`, and return that table's location."""
+    if not (hours >= MIN_HOURS and 1 <= n_triggers <= MAX_TRIGGERS and seed >= 0):
+        raise GrbrayError(
+            f"a demonstration needs at least {MIN_HOURS} hours, 1 to {MAX_TRIGGERS} triggers and a seed "
+            f"of 0 or more, but got {hours} hours, {n_triggers} triggers and the seed {seed}"
+        )
+    start, stop = DEMO_START, DEMO_START + hours * 3600
+    _require_no_other_archive(folder, start, stop)
+    triggers: list[Burst] = []
+    for number, time in enumerate(live_times(start + _QUIET_SECONDS, stop, n_triggers)):
+        # An earlier burst nearby would lie in this trigger's background window.
+        earlier = [(one.ra, one.dec) for one in triggers if one.flux and one.time > time - 2 * DAY]
+        ra, dec = visible_position(time, seed * MAX_TRIGGERS + number, earlier)
+        triggers.append(Burst(float(time), round(ra, 3), round(dec, 3), _FLUXES[number % len(_FLUXES)]))
+    write_archive(folder, start, stop, bursts=triggers, seed=seed)
+    table = Table(
+        rows=[
+            (f"SIM{number:03}", Instant(one.time).utc, one.ra, one.dec, _ERROR_RADIUS, one.flux)
+            for number, one in enumerate(triggers, 1)
+        ],
+        names=("name", "trigger_time", "ra", "dec", "error_radius", "true_flux"),
+        units=(None, None, "deg", "deg", "deg", "ph / (cm2 s)"),
+        meta={"simulated": True, "seed": seed},
+    )
+    location = storage.join(storage.absolute(folder), "triggers.ecsv")
+    write_table(table, location)
+    return location
+
+
+def _require_no_other_archive(folder: storage.Location, start: float, stop: float) -> None:
+    """Other files would be read in place of the new ones, or mix simulated data with real."""
+    planned = plan_files(folder, "LOG", start, stop, DAY) | plan_files(folder, "EVT", start, stop, 16 * DAY)
+    for name in storage.list_files(folder):
+        if (".EVT" in name or ".LOG" in name) and storage.join(storage.absolute(folder), name) not in planned:
+            raise GrbrayError(f"{folder} already holds another archive ({name}): choose an empty folder")
