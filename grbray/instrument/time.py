@@ -33,9 +33,10 @@ _LEAP_ENDS = [
     if (year, month) > (1972, 1)
 ]
 _CALENDAR = re.compile(
-    r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:(?:T|,?\s+)(\d\d?):(\d\d)(?::(\d\d)([.,]\d+)?)?)?"
+    r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:(?:T|,?\s+)(\d\d?):(\d\d)(?::(\d\d?)([.,]\d+)?)?)?"
     r"\s*(AM|PM)?\s*(?:Z|UTC?|GMT)?\s*([+-]\d\d(?::?\d\d)?)?"
 )
+_COMPACT_DATE = re.compile(r"^(\d{4})(\d\d)(\d\d)(?=[T ]\d\d?:)")
 _LABELS = re.compile(r"MJD|MET|AGILE|(?<![A-Z])TT(?![A-Z])")
 _FORMS = "write 2013-04-27T07:47:06 (UTC), 'MJD 56409.32', 'MET 388741629', 'AGILE 294133626' or '<ISO> TT'"
 
@@ -79,7 +80,7 @@ class Instant:
     @classmethod
     def from_utc(cls, text: str) -> Self:
         """Read a year-first date, with or without a time of day and an offset from UTC."""
-        match = _CALENDAR.fullmatch(text.strip().upper())
+        match = _CALENDAR.fullmatch(_COMPACT_DATE.sub(r"\1-\2-\3", text.strip().upper()))
         if not match:
             raise GrbrayError(f"cannot read the time '{text}': {_FORMS}")
         year, month, day, hour, minute, second = (int(part or 0) for part in match.groups()[:6])
