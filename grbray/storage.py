@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -33,11 +33,25 @@ def join(folder: Location, *names: str) -> str:
     return "/".join([str(folder).rstrip("/"), *names])
 
 
+def require_distinct(inputs: Iterable[Location], outputs: Iterable[Location | None]) -> None:
+    """Refuse an output that would replace an input, or another output."""
+    taken = {os.path.realpath(absolute(location)) for location in inputs}
+    for location in filter(None, outputs):
+        if (place := os.path.realpath(absolute(location))) in taken:
+            raise GrbrayError(
+                f"{location} is already an input or output of this command, and would be overwritten"
+            )
+        taken.add(place)
+
+
 def filesystem(location: Location) -> Any:
     import fsspec
 
     if not is_remote(location):
         return fsspec.filesystem("file")
+    if not {"RAY_ADDRESS", "RAY_RAYLET_PID"} & set(os.environ):
+        # Off a cluster, boto must not go looking for a cloud's metadata service.
+        os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
     # The listing cache would hide what other workers have written.
     return fsspec.filesystem(
         "s3", use_listings_cache=False, config_kwargs={"retries": {"total_max_attempts": S3_ATTEMPTS}}

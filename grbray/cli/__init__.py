@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 from grbray import __version__
-from grbray.cli import archive, triggers
+from grbray.cli import analysis, archive, stages, triggers
 from grbray.errors import GrbrayError
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
-for group in (triggers, archive):
+for group in (analysis, stages, triggers, archive):
     app.add_typer(group.app)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from grbray.instrument.exposure import PointingHistory, exposure_map
 from grbray.instrument.grid import GRID, Field, unit_vectors
+from grbray.instrument.observation import WINDOW_SECONDS
 from grbray.instrument.response import Response
 
 SPIN_RATE = 0.8  # degrees per second, about the direction of the Sun
@@ -16,7 +17,6 @@ ROW_SECONDS = 0.1
 
 PAPER_FIELD = Field(45.0, 30.0)
 PAPER_EXPOSURE = 40e3  # cm² s at the centre, without energy dispersion
-WINDOW_SECONDS = 200.0
 
 _OBLIQUITY = 23.44
 _YEAR = 365.2422 * 86400

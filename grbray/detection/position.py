@@ -1,0 +1,123 @@
+"""Where a detected burst lies, from its photons alone, and which photons are its own."""
+
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+from scipy import fft
+
+from grbray.detection.templates import PROFILE_STEP, blurred_psf, look_up
+from grbray.instrument.grid import GRID
+from grbray.instrument.observation import Observation
+from grbray.instrument.photons import PhotonLists
+
+CONTAINMENT = 0.9
+MARGIN = 5.0  # degrees beyond the trigger's region, so that the answer does not lean on the trigger
+_NODES = 41
+_NEGLIGIBLE = 9.0
+
+
+@dataclass(frozen=True, eq=False)
+class Localisation:
+    x: np.ndarray  # on the map plane, in degrees, for each map
+    y: np.ndarray
+    radius: np.ndarray  # of the circle about (x, y) that holds 90% of the posterior
+    membership: np.ndarray  # for each photon, the probability that it came from the burst
+
+
+def localise(photons: PhotonLists, observation: Observation, contrast: np.ndarray) -> Localisation:
+    """`contrast` is each map's fitted number of burst photons per background photon."""
+    profile = blurred_psf(observation.response, GRID.pixel)
+    overlap = _convolve(observation.exposure / observation.exposure.sum(), profile)
+    # Where almost none of a burst's photons would be seen, it cannot be placed.
+    overlap = np.maximum(overlap, 1e-3 * overlap.max())
+    photon_x, photon_y = (axis[photons.pixels] for axis in GRID.centres)
+    reach = min(observation.prior.radius() + MARGIN, GRID.half_width - GRID.pixel)
+    x, y, radius, amplitude = _scan(photons.offsets, photon_x, photon_y, contrast, profile, overlap, reach).T
+    owners = photons.owners
+    odds = amplitude[owners] * look_up(profile, np.hypot(photon_x - x[owners], photon_y - y[owners]))
+    return Localisation(x, y, radius, odds / (1 + odds))
+
+
+def _convolve(image: np.ndarray, profile: np.ndarray) -> np.ndarray:
+    size = 2 * GRID.size
+    lags = fft.fftfreq(size, 1 / size) * GRID.pixel
+    kernel = look_up(profile, np.hypot(lags[:, None], lags))
+    return fft.irfft2(fft.rfft2(image, kernel.shape) * fft.rfft2(kernel))[: GRID.size, : GRID.size]
+
+
+_HALF_WIDTH, _PIXEL = GRID.half_width, GRID.pixel
+
+
+@numba.njit(cache=True, inline="always")
+def _interpolate(image: np.ndarray, x: float, y: float) -> float:
+    column, row = (_HALF_WIDTH - x) / _PIXEL - 0.5, (_HALF_WIDTH + y) / _PIXEL - 0.5
+    i, j = int(column), int(row)
+    u, v = column - i, row - j
+    below, above = (
+        image[j, i] * (1 - u) + image[j, i + 1] * u,
+        image[j + 1, i] * (1 - u) + image[j + 1, i + 1] * u,
+    )
+    return below * (1 - v) + above * v
+
+
+@numba.njit(cache=True, fastmath=True)
+def _scan(
+    offsets: np.ndarray,
+    photon_x: np.ndarray,
+    photon_y: np.ndarray,
+    contrast: np.ndarray,
+    profile: np.ndarray,
+    overlap: np.ndarray,
+    reach: float,
+) -> np.ndarray:
+    """Evaluate the posterior on a lattice, and close in on it until the lattice resolves it."""
+    result = np.empty((len(contrast), 4))
+    size, rings = _NODES**2, 30 * _NODES
+    xs, ys, amplitudes, logs = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    for index in range(len(contrast)):
+        left, right, bottom, top = -reach, reach, -reach, reach
+        while True:
+            step_x, step_y = (right - left) / (_NODES - 1), (top - bottom) / (_NODES - 1)
+            best = 0
+            for node in range(size):
+                x, y = left + node % _NODES * step_x, bottom + node // _NODES * step_y
+                amplitude = contrast[index] / _interpolate(overlap, x, y)
+                total, product = 0.0, 1.0
+                for photon in range(offsets[index], offsets[index + 1]):
+                    ring = int(
+                        np.sqrt((photon_x[photon] - x) ** 2 + (photon_y[photon] - y) ** 2) / PROFILE_STEP
+                        + 0.5
+                    )
+                    product *= 1 + amplitude * profile[min(ring, len(profile) - 1)]
+                    if product > 1e200:
+                        total, product = total + np.log(product), 1.0
+                xs[node], ys[node], amplitudes[node], logs[node] = x, y, amplitude, total + np.log(product)
+                if logs[node] > logs[best]:
+                    best = node
+            width = right - left + top - bottom
+            left, right, bottom, top = reach, -reach, reach, -reach
+            for node in range(size):
+                if logs[node] > logs[best] - _NEGLIGIBLE:
+                    left, right = min(left, xs[node] - step_x), max(right, xs[node] + step_x)
+                    bottom, top = min(bottom, ys[node] - step_y), max(top, ys[node] + step_y)
+            left, right, bottom, top = (
+                max(left, -reach),
+                min(right, reach),
+                max(bottom, -reach),
+                min(top, reach),
+            )
+            if right - left + top - bottom > 0.6 * width or width < 0.1:
+                break
+        mass, total = np.zeros(rings), 0.0
+        for node in range(size):
+            distance = np.sqrt((xs[node] - xs[best]) ** 2 + (ys[node] - ys[best]) ** 2)
+            share = np.exp(logs[node] - logs[best])
+            mass[min(int(distance / width * rings), rings - 1)] += share
+            total += share
+        ring, enclosed = 0, 0.0
+        while enclosed < CONTAINMENT * total:
+            ring, enclosed = ring + 1, enclosed + mass[ring]
+        result[index, 0], result[index, 1] = xs[best], ys[best]
+        result[index, 2], result[index, 3] = ring * width / rings, amplitudes[best]
+    return result

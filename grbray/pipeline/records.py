@@ -1,0 +1,59 @@
+"""The small files that stages keep: JSON records, arrays, and the provenance of every output."""
+
+import io
+import json
+import platform
+import zipfile
+import zlib
+from datetime import UTC, datetime
+from importlib.metadata import distributions
+from typing import Any
+
+import numpy as np
+
+from grbray import __version__, storage
+from grbray.errors import GrbrayError
+from grbray.tables import require_version
+
+FORMAT_VERSION = 1
+_PACKAGES = ("numpy", "scipy", "astropy", "pyarrow", "numba", "keras", "tensorflow", "tensorflow-cpu", "ray")
+
+
+class DamagedRecord(GrbrayError):
+    """A stored file is there, but cannot be decoded."""
+
+
+def provenance(**details: Any) -> dict[str, Any]:
+    versions = {"grbray": __version__, "python": platform.python_version()}
+    versions |= {name: found.version for name in _PACKAGES for found in distributions(name=name)}
+    return {**details, "created": datetime.now(UTC).isoformat(timespec="seconds"), "versions": versions}
+
+
+def write_record(location: str, record: dict[str, Any]) -> None:
+    text = json.dumps({"format_version": FORMAT_VERSION, **record}, indent=1)
+    storage.write_bytes(location, f"{text}\n".encode())
+
+
+def read_record(location: str) -> dict[str, Any]:
+    content = storage.read_bytes(location)
+    try:
+        record = dict(json.loads(content))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise DamagedRecord(f"{location} is damaged: {error}") from error
+    require_version(record.pop("format_version", None), FORMAT_VERSION, location)
+    return record
+
+
+def write_arrays(location: str, arrays: list[np.ndarray]) -> None:
+    buffer = io.BytesIO()
+    np.savez(buffer, *arrays)
+    storage.write_bytes(location, buffer.getvalue())
+
+
+def read_arrays(location: str) -> list[np.ndarray]:
+    content = storage.read_bytes(location)
+    try:
+        with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+            return list(arrays.values())
+    except (ValueError, TypeError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise DamagedRecord(f"{location} is damaged: {error}") from error

@@ -1,0 +1,100 @@
+"""Starting or joining Ray. Import this before Ray itself, which reads its switches on import."""
+
+import atexit
+import logging
+import os
+import secrets
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from grbray.errors import GrbrayError
+
+# By default Ray reports usage, asks a public address for its own, and probes for cloud metadata.
+LOOPBACK_ONLY = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_GRAFANA_HOST": "DISABLED",
+    "RAY_PROMETHEUS_HOST": "disabled",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "RAY_worker_niceness": "0",
+    "RAY_TRAIN_ENABLE_STATE_ACTOR_RECONCILIATION": "0",  # it needs the dashboard
+}
+_EVERYWHERE = {
+    "RAY_DATA_USAGE_DISABLED": "1",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",  # a worker that asked for no GPU sees none
+    "RAY_AIR_NEW_OUTPUT": "0",
+    "RAY_BACKEND_LOG_LEVEL": "info" if os.environ.get("GRBRAY_VERBOSE") else "fatal",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+}
+_RAY_LOGGERS = ("ray", "ray.data", "ray.train", "ray.tune")
+
+
+def on_cluster() -> bool:
+    """`ray job submit` sets RAY_ADDRESS, and a node's daemon marks its workers."""
+    return os.environ.get("RAY_ADDRESS", "local") != "local" or "RAY_RAYLET_PID" in os.environ
+
+
+for _name, _value in (_EVERYWHERE if on_cluster() else _EVERYWHERE | LOOPBACK_ONLY).items():
+    os.environ.setdefault(_name, _value)
+
+
+def start_ray() -> None:
+    """Use the running Ray, or join the cluster in RAY_ADDRESS, or run one on loopback until Python exits."""
+    import ray
+
+    if ray.is_initialized():
+        return
+    verbose = bool(os.environ.get("GRBRAY_VERBOSE"))
+    options: dict[str, Any] = {
+        "log_to_driver": verbose,
+        "logging_level": logging.INFO if verbose else logging.FATAL,
+    }
+    try:
+        if on_cluster():
+            ray.init(**options)
+        else:
+            _start_embedded(options)
+    except ConnectionError as error:
+        raise GrbrayError(f"cannot reach Ray: {error}") from error
+    if not verbose:
+        _quieten()
+
+
+def _start_embedded(options: dict[str, Any]) -> None:
+    import ray
+
+    # Ray skips its metadata probes only if this file is in the home folder, so it gets a stand-in home.
+    home = Path(tempfile.mkdtemp(prefix="grbray-"))
+    atexit.register(shutil.rmtree, home, ignore_errors=True)
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    for name in (".aws", ".local"):
+        (home / name).symlink_to(Path.home() / name)
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+    real_home, os.environ["HOME"] = str(Path.home()), str(home)
+    try:
+        ray.init(address="local", include_dashboard=False, **options)
+    finally:
+        os.environ["HOME"] = real_home
+
+
+def _quieten() -> None:
+    import ray.data
+
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars = context.print_on_execution_start = False
+    for name in _RAY_LOGGERS:
+        logging.getLogger(name).setLevel(logging.FATAL)
+
+
+def prepare_worker(threads: int = 1) -> None:
+    """Call in a worker before TensorFlow loads: it would otherwise take every core and all GPU memory."""
+    os.environ.update(TF_NUM_INTRAOP_THREADS=str(threads), TF_NUM_INTEROP_THREADS="1")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    os.environ.setdefault(
+        "TF_ENABLE_ONEDNN_OPTS", "1"
+    )  # off by default on some processors, at half the speed

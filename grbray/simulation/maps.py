@@ -1,0 +1,122 @@
+"""Simulated 200 s maps: an isotropic background, and bursts within 1° of the centre (paper section 5.1)."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from scipy.special import ndtr, ndtri
+
+from grbray.instrument.grid import GRID, deproject, separations
+from grbray.instrument.observation import G_ISO_UNIT, PAPER_ERROR_RADIUS
+from grbray.instrument.photons import PhotonLists, scatter_photons
+from grbray.instrument.response import Response
+
+LOWEST_G_ISO = 0.5  # where the normal distribution of g_iso is cut, to keep it positive
+
+
+class Population(BaseModel):
+    """The distributions that maps are drawn from. The defaults are the paper's."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    grb_fraction: float = Field(0.5, ge=0, le=1)
+    g_iso_mean: float = Field(10.4, gt=0, le=1000)
+    g_iso_std: float = Field(3.0, ge=0, le=1000)
+    flux_slope: float = Field(0.523, gt=0)  # density in log10 F is exp(-log10 F / slope)
+    min_flux: float = Field(1e-4, gt=0)
+    max_flux: float = Field(5e-3, le=0.1)
+    # Each map's exposure is scaled by a log-uniform factor in this range, and its flux by the inverse.
+    exposure_scale: tuple[float, float] = (1.0, 1.0)
+
+    @model_validator(mode="after")
+    def _ranges_are_ordered(self) -> Self:
+        if self.min_flux > self.max_flux or not 0 < self.exposure_scale[0] <= self.exposure_scale[1] <= 100:
+            raise ValueError("the ranges of flux and exposure_scale must be positive and rising")
+        return self
+
+
+# A compact network sees only the product of exposure and background, so one scale spans both:
+# from 5e3 cm² s at g_iso = 3 to 2e5 cm² s at 30, with a margin. Faint bursts set its thresholds.
+SURVEY = Population(grb_fraction=0.75, g_iso_std=0, min_flux=5e-5, exposure_scale=(0.025, 18.0))
+
+
+@dataclass(frozen=True, eq=False)
+class SimulatedMaps:
+    photons: PhotonLists
+    g_iso: np.ndarray
+    exposure_scale: np.ndarray
+    flux: np.ndarray  # ph/cm²/s; 0 for a map without a burst
+    x: np.ndarray  # the burst's place on the map plane, in degrees
+    y: np.ndarray
+
+
+def random_stream(seed: int, *labels: object) -> np.random.Generator:
+    """A generator that no other combination of seed and labels shares."""
+    digest = hashlib.sha256(repr((seed, *labels)).encode()).digest()
+    return np.random.default_rng(np.frombuffer(digest, "<u4"))
+
+
+def simulate_maps(
+    rng: np.random.Generator, n_maps: int, population: Population, exposure: np.ndarray, response: Response
+) -> SimulatedMaps:
+    g_iso = _draw_g_iso(rng, n_maps, population)
+    low, high = population.exposure_scale
+    scale = np.full(n_maps, low) if low == high else low * (high / low) ** rng.random(n_maps)
+    photons = scatter_photons(rng, rng.poisson(g_iso * scale * (G_ISO_UNIT * exposure.sum())), exposure)
+    flux, x, y = np.zeros((3, n_maps))
+    if population.grb_fraction > 0:
+        bursts = rng.random(n_maps) < population.grb_fraction
+        flux[bursts] = _draw_fluxes(rng, int(bursts.sum()), population)
+        x[bursts], y[bursts] = draw_positions(rng, int(bursts.sum()))
+        photons += burst_photons(rng, flux, x, y, exposure, response)
+    return SimulatedMaps(
+        photons, *(values.astype(np.float32) for values in (g_iso, scale, flux / scale, x, y))
+    )
+
+
+def _draw_g_iso(rng: np.random.Generator, n_maps: int, population: Population) -> np.ndarray:
+    mean, spread = population.g_iso_mean, population.g_iso_std
+    if spread == 0:
+        return np.full(n_maps, mean)
+    return mean + spread * ndtri(rng.uniform(ndtr((min(LOWEST_G_ISO, mean) - mean) / spread), 1, n_maps))
+
+
+def _draw_fluxes(rng: np.random.Generator, n_bursts: int, population: Population) -> np.ndarray:
+    power = -1 / (population.flux_slope * np.log(10))
+    low, high = population.min_flux**power, population.max_flux**power
+    return (low + (high - low) * rng.random(n_bursts)) ** (1 / power)
+
+
+def draw_positions(rng: np.random.Generator, n_bursts: int) -> tuple[np.ndarray, np.ndarray]:
+    radius, bearing = PAPER_ERROR_RADIUS * np.sqrt(rng.random(n_bursts)), rng.uniform(0, 2 * np.pi, n_bursts)
+    return radius * np.cos(bearing), radius * np.sin(bearing)
+
+
+def burst_photons(
+    rng: np.random.Generator,
+    flux: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    exposure: np.ndarray,
+    response: Response,
+) -> PhotonLists:
+    """One map for each burst: photons spread by the PSF, then thinned by the exposure where they land."""
+    area_time = exposure.ravel() / GRID.solid_angles
+    owners = np.repeat(np.arange(len(flux)), rng.poisson(flux * area_time.max()))
+    sources = deproject(x[owners], y[owners])
+    sideways = np.cross(sources, rng.standard_normal(sources.shape))
+    sideways /= np.linalg.norm(sideways, axis=1, keepdims=True)
+    offsets = np.radians(response.containment_radius(rng.random(len(owners))))[:, None]
+    pixels = GRID.pixel_of(np.cos(offsets) * sources + np.sin(offsets) * sideways)
+    kept = (pixels >= 0) & (rng.random(len(owners)) * area_time.max() < area_time[pixels])
+    return PhotonLists.from_owners(owners[kept], pixels[kept], len(flux))
+
+
+def expected_counts(
+    exposure: np.ndarray, g_iso: float, flux: float, source: np.ndarray, response: Response
+) -> np.ndarray:
+    """The mean of the simulated maps, for a burst in the map-frame direction `source`."""
+    psf = response.psf(separations(GRID.directions, source)).reshape(GRID.shape)
+    return (g_iso * G_ISO_UNIT + flux * psf) * exposure
