@@ -23,7 +23,7 @@ def voevent(label, trigger, place=(0, 0, 0), time=TIME, sent="12:01", role="obse
 
 
 def json_notice(**fields):
-    return json.dumps({"mission": "Fermi", "instrument": "GBM", "id": ["5"], "trigger_time": TIME} | fields)
+    return json.dumps({"mission": "Fermi", "instrument": "gbm", "id": ["5"], "trigger_time": TIME} | fields)
 
 
 def write(folder, contents):

@@ -17,7 +17,7 @@ SSDC_URL = "https://tools.ssdc.asi.it/AgileData/rest"
 _FILES_HELP = "Catalogues, notices, your own tables, or folders of them."
 _REJECTIONS_SHOWN = 20
 
-Files = Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", help=_FILES_HELP)]
+Files = Annotated[list[str] | None, typer.Argument(metavar="FILE", help=_FILES_HELP)]
 Time = Annotated[str | None, typer.Option(help="One trigger: ISO UTC, AGILE seconds, 'MJD n' or 'MET n'.")]
 Ra = Annotated[str | None, typer.Option(help="Its J2000 right ascension, in degrees or hh:mm:ss.")]
 Dec = Annotated[str | None, typer.Option(help="Its J2000 declination, in degrees or dd:mm:ss.")]
@@ -49,7 +49,7 @@ def _print_rejected(found: "TriggerList") -> None:
 
 @app.command()
 def triggers(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help=_FILES_HELP)],
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help=_FILES_HELP)],
     out: Annotated[str, typer.Option(help="Table to write: ECSV, or by its name FITS, CSV or Parquet.")],
     rejected: Annotated[str | None, typer.Option(help="Also write what was set aside, and why.")] = None,
 ) -> None:

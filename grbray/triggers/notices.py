@@ -122,7 +122,7 @@ def from_json(fields: Any, source: str) -> Notice:
     notice = Notice(
         source,
         mission,
-        f"{mission}-{fields.get('instrument', '')}".strip("-"),
+        f"{mission}-{str(fields.get('instrument', '')).strip().upper()}".strip("-"),
         trigger,
         "test" if is_test else "retraction" if is_retraction else "alert",
         (_stage(str(fields.get("subtype"))), record, _issued(fields.get("alert_datetime"))),
