@@ -57,12 +57,24 @@ def _files_at(location: str) -> list[ArchiveFile]:
         raise GrbrayError(f"there is no archive at {location}: no such folder or index file")
     if not storage.is_folder(location):
         return [_from_name(location)] if _kind(location) else _from_index(location)
-    paths = [storage.join(location, name) for name in storage.list_files(location)]
+    paths = _paths_below(location)
     files = [_from_name(path) for path in paths if _kind(path)]
     files = files or [file for path in paths if path.endswith(".index") for file in _from_index(path)]
     if not files:
         raise GrbrayError(f"{location} holds no file named *.EVT, *.LOG, *.EVT.gz, *.LOG.gz or *.index")
     return files
+
+
+def _paths_below(folder: str) -> list[str]:
+    if storage.is_remote(folder):
+        return [storage.join(folder, name) for name in storage.list_files(folder)]
+    # Archives are often put together from links to other disks, which `list_files` does not follow.
+    paths, visited = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        visited.add(os.path.realpath(parent))
+        folders[:] = [name for name in folders if os.path.realpath(f"{parent}/{name}") not in visited]
+        paths += [storage.join(parent, name) for name in names]
+    return paths
 
 
 def _kind(path: str) -> str:

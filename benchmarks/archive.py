@@ -1,0 +1,165 @@
+"""Speed and memory of exposure maps and archive reading: `python benchmarks/archive.py FOLDER`.
+
+FOLDER keeps the flight-size files (about 0.5 GB), so that they are made once. Times are CPU seconds.
+"""
+
+import argparse
+import gzip
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from multiprocessing import get_context
+from pathlib import Path
+from typing import NamedTuple
+from unittest.mock import patch
+
+import numpy as np
+
+from grbray.archive import Archive
+from grbray.archive.observe import observe, observe_before
+from grbray.instrument.exposure import PointingHistory, exposure_map
+from grbray.instrument.grid import GRID, Field, longitude_latitude
+from grbray.instrument.response import ALBEDO_RADIUS, FIELD_OF_VIEW, Response, load_response
+from grbray.instrument.time import DAY
+from grbray.simulation.archive import write_archive
+from grbray.simulation.demo import DEMO_START, live_times, visible_position
+from grbray.simulation.spinning import spinning_history
+
+LOG_DAYS, EVT_DAYS = 3, 16
+
+
+class Row(NamedTuple):
+    path: str
+    size: str
+    measured: float
+    baseline: float
+    ratio: float  # measured over baseline
+    target: str
+
+
+def row(path: str, size: str, measured: float, baseline: float, most: float) -> Row:
+    return Row(path, size, measured, baseline, measured / baseline, f"ratio at most {most:g}")
+
+
+def cpu_seconds(work: Callable[..., object], *arguments: object, **options: object) -> float:
+    start = time.process_time()
+    work(*arguments, **options)
+    return time.process_time() - start
+
+
+def plain_exposure(
+    field: Field, history: PointingHistory, response: Response, dispersion: bool
+) -> np.ndarray:
+    """The definition of an exposure map, summed row by row in NumPy."""
+    pixels, total = GRID.directions @ field.equatorial_axes, np.zeros(GRID.size**2)
+    for livetime, boresight, earth in zip(history.livetime, history.boresight, history.earth, strict=True):
+        off_axis = np.degrees(np.arccos(np.clip(pixels @ boresight, -1, 1)))
+        seen = (off_axis < FIELD_OF_VIEW) & (pixels @ earth < np.cos(np.radians(ALBEDO_RADIUS)))
+        total += livetime * response.area(off_axis, dispersion) * seen
+    return (total * GRID.solid_angles).reshape(GRID.shape)
+
+
+def exposure_maps() -> list[Row]:
+    """Fields that the boresight crosses in mid-window: the case in which fewest rows can be skipped."""
+    rows = []
+    for seconds in (20, 200, 2000):
+        history = spinning_history(DEMO_START + 3000, seconds)
+        field = Field.from_equatorial(*longitude_latitude(history.boresight[len(history.time) // 2]))
+        arguments = (field, history, load_response(), True)
+        exposure_map(*arguments)
+        measured, baseline = (cpu_seconds(method, *arguments) for method in (exposure_map, plain_exposure))
+        rows.append(row("exposure map / plain NumPy (s)", f"{seconds} s", measured, baseline, 0.1))
+    return rows
+
+
+def flight_size_archive(folder: Path) -> Archive:
+    if not any(folder.glob("EVT/*.EVT.gz")):
+        for kind, days in (("LOG", LOG_DAYS), ("EVT", EVT_DAYS)):
+            write_archive(folder, DEMO_START, DEMO_START + days * DAY, flight_size=True, kinds=[kind])
+    return Archive(folder)
+
+
+@contextmanager
+def empty_cache() -> Iterator[None]:
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, GRBRAY_CACHE=folder):
+        yield
+
+
+def decompress(location: str) -> None:
+    with gzip.open(location) as stream:
+        while stream.read(2**20):
+            pass
+
+
+def reading(folder: Path) -> list[Row]:
+    archive, rows = flight_size_archive(folder), []
+    window = [(DEMO_START + 3000, DEMO_START + 3200)]
+    archive.covered(*window[0])
+    for kind in ("LOG", "EVT"):
+        location = min(file.location for file in archive.files if file.kind == kind)
+        size = f"{kind}, {Path(location).stat().st_size / 1e6:.0f} MB"
+        with empty_cache():
+            first, again = (cpu_seconds(archive.shares, kind, window) for _ in range(2))
+        rows.append(row("first read / plain gzip (s)", size, first, cpu_seconds(decompress, location), 1.3))
+        rows.append(row("cached read / first read (s)", size, again, first, 0.2))
+    return rows
+
+
+def read_triggers(archive: Archive, count: int, **background: float) -> list[float]:
+    """CPU seconds for the two windows of each of `count` triggers."""
+    response = load_response()
+
+    def read(time: float, field: Field) -> None:
+        observe(archive, field, time, time + 200, response, True)
+        observe_before(archive, field, time, response=response, dispersion=True, **background)
+
+    times = live_times(DEMO_START + 1.5 * DAY, DEMO_START + LOG_DAYS * DAY, count)
+    return [cpu_seconds(read, time, Field.from_equatorial(*visible_position(time))) for time in times]
+
+
+# The widest region, and more counts than it can hold, give the longest background window.
+HARDEST = {"radius": 32, "min_counts": 10**9}
+
+
+def cached_triggers(folder: Path) -> list[Row]:
+    archive, rows = flight_size_archive(folder), []
+    with empty_cache():
+        read_triggers(archive, 3, **HARDEST)
+        for size, background in (("10°", {"radius": 10}), ("32°", {"radius": 32}), ("32°, 32 h", HARDEST)):
+            slowest = max(read_triggers(archive, 10, **background))
+            rows.append(row("slowest cached trigger / budget (s)", size, slowest, 0.4, 1))
+    return rows
+
+
+def _peak_gigabytes(archive: Archive, count: int) -> float:
+    with empty_cache():
+        read_triggers(archive, count, **HARDEST)
+    # Unlike getrusage, this figure does not inherit the parent's peak.
+    peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in line)
+    return int(peak.split()[1]) * 1024 / 1e9
+
+
+def peak_memory(folder: Path) -> list[Row]:
+    """Of a fresh process with an empty cache. Linux only."""
+    archive, rows = flight_size_archive(folder), []
+    for count in (3, 30):
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            peak = pool.submit(_peak_gigabytes, archive, count).result()
+        rows.append(row("peak memory / budget (GB)", f"{count} triggers", peak, 2, 1))
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    folder = parser.parse_args().folder
+    print(f"{'path':38}{'size':14}{'measured':>10}{'baseline':>10}{'ratio':>8}  target")
+    for result in (*exposure_maps(), *reading(folder), *cached_triggers(folder), *peak_memory(folder)):
+        print("{:38}{:14}{:10.3f}{:10.3f}{:8.3f}  {}".format(*result))
+
+
+if __name__ == "__main__":
+    main()
