@@ -79,6 +79,21 @@ class Archive:
             raise GrbrayError(f"the LOG and EVT files of {self.name} have no time in common")
         return max(firsts), min(lasts)
 
+    def revisions(self, tmin: float, tmax: float) -> list[str]:
+        """Text that changes whenever a file that may cover these times comes, goes or changes. Opens none."""
+        found = []
+        for file in (*self._shortlist("LOG", [(tmin, tmax)]), *self._shortlist("EVT", [(tmin, tmax)])):
+            try:
+                found.append(f"{file.location} {_revision(file)}")
+            except DamagedFile:
+                found.append(file.location)
+        return found
+
+    @property
+    def is_simulated(self) -> bool:
+        """Whether it holds any file that grbray's generator named."""
+        return any("_SIMULATED" in file.location.rpartition("/")[2] for file in self.files)
+
     def _shortlist(self, kind: str, wanted: list[Interval]) -> list[ArchiveFile]:
         if not wanted:
             return []
