@@ -59,7 +59,7 @@ def filesystem(location: Location) -> Any:
 
 
 @contextmanager
-def _naming_failures(action: str, location: Location) -> Iterator[None]:
+def naming_failures(action: str, location: Location) -> Iterator[None]:
     try:
         yield
     except Exception as error:
@@ -79,19 +79,19 @@ class StorageError(GrbrayError):
 
 
 def exists(location: Location) -> bool:
-    with _naming_failures("reach", location):
+    with naming_failures("reach", location):
         return bool(filesystem(location).exists(absolute(location)))
 
 
 def is_folder(location: Location) -> bool:
-    with _naming_failures("reach", location):
+    with naming_failures("reach", location):
         return bool(filesystem(location).isdir(absolute(location)))
 
 
 def list_files(folder: Location) -> dict[str, int]:
     """Size of every file below `folder`, by relative name. Empty if there is no such folder."""
     system = filesystem(folder)
-    with _naming_failures("list", folder):
+    with naming_failures("list", folder):
         root = system._strip_protocol(absolute(folder))
         found = system.find(root, detail=True)
     return {name[len(root) + 1 :]: entry["size"] for name, entry in sorted(found.items())}
@@ -99,19 +99,19 @@ def list_files(folder: Location) -> dict[str, int]:
 
 @contextmanager
 def open_file(location: Location, compression: str | None = None) -> Iterator[IO[bytes]]:
-    with _naming_failures("read", location):
+    with naming_failures("read", location):
         stream = filesystem(location).open(absolute(location), "rb", compression=compression)
     with stream:
         yield stream
 
 
 def read_bytes(location: Location) -> bytes:
-    with _naming_failures("read", location):
+    with naming_failures("read", location):
         return bytes(filesystem(location).cat_file(absolute(location)))
 
 
 def write_bytes(location: Location, content: bytes) -> None:
-    with _naming_failures("write", location):
+    with naming_failures("write", location):
         if is_remote(location):
             filesystem(location).pipe_file(absolute(location), content)
             return
@@ -127,5 +127,5 @@ def write_bytes(location: Location, content: bytes) -> None:
 
 def remove(location: Location) -> None:
     """Delete a file, or a folder with all that it holds."""
-    with _naming_failures("remove", location):
+    with naming_failures("remove", location):
         filesystem(location).rm(absolute(location), recursive=True)

@@ -1,9 +1,11 @@
 """The tables that grbray writes: ECSV, unless the file name asks for FITS, CSV or Parquet."""
 
+import csv
 import io
 import json
+import tempfile
 from collections.abc import Callable
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 import numpy as np
 from astropy.table import MaskedColumn, Table
@@ -27,10 +29,16 @@ def write_table(table: Table, location: storage.Location) -> None:
         # FITS holds ASCII only, and its header holds no nesting.
         _rewrite_text(table, text_columns, lambda text: text.encode("ascii", "backslashreplace").decode())
         table.meta = {"FORMATV": FORMAT_VERSION, "METADATA": json.dumps(table.meta)}
-    buffer = io.StringIO() if kind.startswith("ascii") else io.BytesIO()
-    table.write(buffer, format=kind)
-    content = buffer.getvalue()
-    storage.write_bytes(location, content.encode() if isinstance(content, str) else content)
+    if kind.startswith("ascii"):
+        text = io.StringIO()
+        # Unquoted, a row whose first value starts with # would be read back as a comment.
+        hidden = any(np.char.startswith(np.asarray(table[name]), "#").any() for name in text_columns)
+        table.write(text, format=kind, **({"quoting": csv.QUOTE_ALL} if hidden else {}))
+        storage.write_bytes(location, text.getvalue().encode())
+        return
+    with tempfile.TemporaryDirectory() as scratch:  # astropy writes Parquet only to a path
+        table.write(Path(scratch, "table"), format=kind)
+        storage.write_bytes(location, Path(scratch, "table").read_bytes())
 
 
 def _rewrite_text(table: Table, names: list[str], rewrite: Callable[[str], str]) -> None:

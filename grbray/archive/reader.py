@@ -114,7 +114,7 @@ def _spans(files: list[ArchiveFile]) -> Iterator[Interval]:
 
 def _revision(file: ArchiveFile) -> str:
     """Text that changes whenever the file does."""
-    with storage._naming_failures("read", file.location):
+    with storage.naming_failures("read", file.location):
         try:
             details = storage.filesystem(file.location).info(file.location)
         except FileNotFoundError:

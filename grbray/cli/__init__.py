@@ -12,8 +12,15 @@ from grbray.errors import GrbrayError
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
-for group in (analysis, stages, triggers, archive):
+for group in (stages, analysis, triggers, archive):
     app.add_typer(group.app)
+
+study = typer.Typer(
+    no_args_is_help=True, help="Repeat the paper's studies of observing conditions and fluxes."
+)
+study.command()(archive.conditions)
+study.command()(triggers.fluxes)
+app.add_typer(study, name="study")
 
 
 def _print_version(asked: bool) -> None:

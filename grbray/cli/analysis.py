@@ -1,11 +1,14 @@
 """Commands that look for bursts."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from grbray.cli import options
-from grbray.cli.display import show_result, show_table
+from grbray.cli import options, triggers
+from grbray.cli.archive import ArchiveOption
+from grbray.cli.display import show_result, show_search, show_table
+from grbray.cli.options import folder_option, given
+from grbray.errors import GrbrayError
 
 app = typer.Typer()
 _SHOWN_ROWS = 20
@@ -42,3 +45,54 @@ def detect(
     else:
         title = f"The first of {len(tables[0])} maps"
         show_table(title, tables[0][:_SHOWN_ROWS], ["status", "detector", "n_on", "sigma", "flux", "flux_ul"])
+
+
+@app.command()
+def search(
+    archive: ArchiveOption,
+    files: triggers.Files = None,
+    out: Annotated[str | None, folder_option("Output folder; needed for all but one trigger.")] = None,
+    time: triggers.Time = None,
+    ra: triggers.Ra = None,
+    dec: triggers.Dec = None,
+    error_radius: Annotated[
+        float | None, typer.Option(help="Its 68% error radius, degrees. [default: 0]")
+    ] = None,
+    preset: Annotated[Literal["default", "paper"], typer.Option(help="The cuts to start from.")] = "default",
+    max_error: triggers.MaxError = None,
+    min_latitude: triggers.MinLatitude = None,
+    start: triggers.Start = None,
+    stop: triggers.Stop = None,
+    min_exposure: Annotated[
+        float | None, typer.Option(help="Least cm² s. [default: 5e3; paper: 20e3]")
+    ] = None,
+    max_background_hours: Annotated[
+        float | None, typer.Option(help="Longest window before a trigger. [default: 32]")
+    ] = None,
+    dispersion: Annotated[
+        bool | None, typer.Option(help="Energy dispersion in the exposure. [default: on; paper: off]")
+    ] = None,
+    shifts: Annotated[
+        int, typer.Option(help="Repeat each trigger at this many earlier times, as a control.")
+    ] = 0,
+    calibration: Annotated[
+        str | None, folder_option("Add the paper's table-based sigma, from `calibrate`.")
+    ] = None,
+    model: options.ModelFolder = None,
+    irf: options.Irf = None,
+    workers: options.Workers = None,
+    device: options.Device = "auto",
+) -> None:
+    """Search the archive at each trigger of a catalogue or notice."""
+    arguments = given(**locals())
+    if files and not out:
+        raise GrbrayError("give --out DIR for the results of a list of triggers")
+    from grbray.pipeline.search import search
+
+    results = search(**arguments)
+    if len(results) == 1:
+        show_result(results)
+    else:
+        show_search(results)
+    if out:
+        print(f"Results: {out}/results.ecsv\nReport: {out}/report.html")

@@ -1,5 +1,7 @@
 """Tables on the terminal."""
 
+import sys
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -34,3 +36,31 @@ def show_result(table: "Table") -> None:
     """One row, downwards, without what was not measured."""
     rows = [[name, column.tolist()[0], column.unit or ""] for name, column in table.columns.items()]
     show_rows("", ["", "", ""], [row for row in rows if row[1] is not None])
+
+
+def show_search(results: "Table") -> None:
+    summary = results.meta["summary"]
+    scored = results[~results["sigma"].mask]
+    scored.sort("p_value")
+    title = "Most significant triggers" + " (simulated archive)" * results.meta["simulated"]
+    names = ["name", "status", "detector", "n_on", "sigma", "q_value", "sigma_lima", "flux", "flux_ul"]
+    show_table(title, scored[: max(summary["detections"], 10)], names)
+    print(", ".join(f"{status}: {count}" for status, count in Counter(results["status"]).most_common()))
+    for note in sorted(set(results["note"][results["status"] == "damaged_file"])):
+        print(f"warning: {note}", file=sys.stderr)
+    print(
+        f"{summary['detections']} of {summary['scored']} scored triggers reach {summary['detection_sigma']:g}σ; "
+        f"chance gives {summary['expected_by_chance']:.2g}. Set aside as unusable: {summary['set_aside']}"
+    )
+
+
+def show_thresholds(table: "Table") -> None:
+    names = ["g_iso", "sigma", "threshold", "one_minus_cv", "n_maps", "n_above", "sampled_threshold"]
+    show_table("Thresholds from simulated maps", table, names)
+
+
+def show_metrics(metrics: dict[str, Any]) -> None:
+    names = ["maps", "loss", "accuracy", "auc", "likelihood_auc"]
+    show_rows(
+        f"Model {metrics['model']} on simulated test maps", names, [[metrics["test"][name] for name in names]]
+    )

@@ -1,14 +1,44 @@
 """Commands that build and calibrate a detector."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from grbray.cli import options
-from grbray.cli.display import show_rows, show_table
+from grbray.cli.display import show_metrics, show_search, show_table, show_thresholds
 from grbray.cli.options import count_option, folder_option, given
 
 app = typer.Typer()
+
+
+@app.command()
+def run(
+    preset: Annotated[
+        Literal["quick", "paper"], typer.Option(help="paper is the paper at full size.")
+    ] = "quick",
+    out: Annotated[str | None, folder_option("A local path or s3:// URI. [default: runs/PRESET]")] = None,
+    training_maps: Annotated[int | None, count_option("[quick: 1e5; paper: 40000]")] = None,
+    epochs: Annotated[int | None, count_option("[quick: 3; paper: 5]")] = None,
+    calibration_maps: Annotated[
+        int | None, count_option("For each of three levels. [quick: 1e6; paper: 1e7]")
+    ] = None,
+    trials: Annotated[
+        int | None, count_option("Sweep this many architectures first, and train the winner.")
+    ] = None,
+    seed: options.Seed = None,
+    workers: options.Workers = None,
+    device: options.Device = "auto",
+) -> None:
+    """Take the paper's method from simulation to a report."""
+    out = out or f"runs/{preset}"
+    arguments = given(**locals())
+    from grbray.pipeline.run import run
+
+    done = run(**arguments)
+    show_metrics(done.metrics)
+    show_thresholds(done.thresholds)
+    show_search(done.results)
+    print(f"Report: {done.report}")
 
 
 @app.command()
@@ -41,6 +71,28 @@ def simulate(
 
 
 @app.command()
+def sweep(
+    trials: Annotated[int, count_option("Number of distinct architectures.")],
+    out: options.Out,
+    space: Annotated[
+        str, typer.Option(metavar="laptop|cluster|FILE", help="What to choose from.")
+    ] = "laptop",
+    seed: options.Seed = None,
+    workers: options.Workers = None,
+    device: options.Device = "auto",
+) -> None:
+    """Search architectures for sensitivity in the tail and for cost."""
+    arguments = given(**locals())
+    from grbray.pipeline.sweep import sweep
+
+    table = sweep(**arguments)
+    front = table[table["pareto"]]
+    front.sort("multiply_adds")
+    names = ["trial", "shape", "multiply_adds", "flux_ratio", "chosen"]
+    show_table(f"The Pareto front of {len(table)} trials, on simulated maps", front, names)
+
+
+@app.command()
 def train(
     out: options.Out,
     data: Annotated[str | None, folder_option("Output of `grbray simulate`. [default: new maps]")] = None,
@@ -59,9 +111,8 @@ def train(
     arguments = given(**locals())
     from grbray.pipeline.train import read_metrics, train
 
-    model = train(**arguments)
-    test, names = read_metrics(out)["test"], ["maps", "loss", "accuracy", "auc", "likelihood_auc"]
-    show_rows(f"Model {model.digest} on simulated test maps", names, [[test[name] for name in names]])
+    train(**arguments)
+    show_metrics(read_metrics(out))
 
 
 @app.command()
@@ -87,5 +138,4 @@ def calibrate(
     arguments = given(**locals())
     from grbray.pipeline.calibrate import calibrate
 
-    names = ["g_iso", "sigma", "threshold", "one_minus_cv", "n_maps", "n_above", "sampled_threshold"]
-    show_table("Thresholds from simulated maps", calibrate(**arguments), names)
+    show_thresholds(calibrate(**arguments))

@@ -29,18 +29,7 @@ Start = Annotated[str | None, typer.Option(help="Keep triggers from this time on
 Stop = Annotated[str | None, typer.Option(help="Keep triggers before this time.  [paper: 2019-12-01]")]
 
 
-def given_triggers(
-    files: list[str] | None, time: str | None, ra: str | None, dec: str | None
-) -> "TriggerList":
-    """The triggers in `files`, or the one that the options describe."""
-    if [option is None for option in (time, ra, dec)] != [bool(files)] * 3:
-        raise GrbrayError("give either files of triggers, or all of --time, --ra and --dec")
-    from grbray.triggers.read import read_triggers, single_trigger
-
-    return read_triggers(files) if files else single_trigger(time, ra, dec)
-
-
-def _print_rejected(found: "TriggerList") -> None:
+def print_rejected(found: "TriggerList") -> None:
     for source, name, reason in found.rejected[:_REJECTIONS_SHOWN]:
         print(f"set aside: {source}: {name}: {reason}", file=sys.stderr)
     if (more := len(found.rejected) - _REJECTIONS_SHOWN) > 0:
@@ -58,15 +47,12 @@ def triggers(
     from grbray.tables import write_table
     from grbray.triggers.read import read_triggers
 
-    outputs = [storage.absolute(path) for path in (out, rejected) if path]
-    for output in outputs:
-        if [*outputs, *map(storage.absolute, files)].count(output) > 1:
-            raise GrbrayError(f"{output} is given twice, and would be overwritten: choose another name")
+    storage.require_distinct(files, [out, rejected])
     found = read_triggers(files)
     if rejected:
         write_table(found.rejected, rejected)
     write_table(found.table, out)
-    _print_rejected(found)
+    print_rejected(found)
     print(f"Bursts written to {out}: {len(found.table)}")
     if assumed := found.table["error_assumed"].sum():
         print(f"  with an assumed error radius, as their source gives none: {assumed}")
@@ -98,12 +84,13 @@ def fetch(
     from grbray.instrument.observation import WINDOW_SECONDS
     from grbray.instrument.time import utc_to_agile
     from grbray.triggers.cuts import TriggerCuts, failed_cuts
+    from grbray.triggers.read import given_triggers
 
     if not 0 <= background_hours <= 8760:
         raise GrbrayError(f"--background-hours must be from 0 to 8760, not {background_hours}")
     cuts = TriggerCuts.preset(preset, max_error=max_error, min_latitude=min_latitude, start=start, stop=stop)
     found = given_triggers(files, time, ra, dec)
-    _print_rejected(found)
+    print_rejected(found)
     failed = failed_cuts(found.table, cuts)
     kept = found.table[failed == ""]
     lost = "".join(f", {cut}: {(failed == cut).sum()}" for cut in sorted({*failed} - {""}))

@@ -48,7 +48,7 @@ def analyse(photons: PhotonLists, observation: Observation, model: Model | None)
         return Analysis(result_table(len(photons), status="no_exposure", **row), membership)
 
     likelihood = LikelihoodRatio(templates)
-    row |= _aperture_counts(photons, observation)
+    row |= aperture_counts(photons, observation)
     row |= significances(photons, observation, likelihood, model)
 
     if observation.background is None:
@@ -139,7 +139,7 @@ def _calibrate(
     }
 
 
-def _aperture_counts(photons: PhotonLists, observation: Observation) -> dict[str, Any]:
+def aperture_counts(photons: PhotonLists, observation: Observation) -> dict[str, Any]:
     n_on, background = photons.total(APERTURE), observation.background
     on_exposure = observation.exposure.ravel()[APERTURE].sum()
     row: dict[str, Any] = {"n_on": n_on}

@@ -55,6 +55,17 @@ class Architecture(BaseModel):
         return round(self.crop / self.pixel)
 
     @property
+    def shape(self) -> str:
+        """The layers in a line: conv 8x4/2 has 8 filters of size 4 and stride 2."""
+        layers = [
+            f"conv {c.filters}x{c.kernel}/{c.stride}" + f" pool {c.pool}" * (c.pool > 1)
+            for c in self.convolutions
+        ]
+        return ", ".join(
+            [f"{self.size} px of {self.pixel:g} deg", *layers, *(f"dense {units}" for units in self.dense)]
+        )
+
+    @property
     def feature_sizes(self) -> list[int]:
         sizes = [self.size]
         for convolution in self.convolutions:

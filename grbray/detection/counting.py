@@ -44,3 +44,11 @@ def on_off_p_value(n_on: ArrayLike, n_off: ArrayLike, alpha: float) -> np.ndarra
     """The chance that `n_on` or more of all the counts fall in the on window. Exact for any steady sky."""
     chance = betainc(np.maximum(n_on, 1), np.add(n_off, 1), alpha / (1 + alpha))
     return np.where(np.equal(n_on, 0), 1.0, chance)
+
+
+def q_values(p_values: np.ndarray) -> np.ndarray:
+    """Benjamini and Hochberg's. scipy.stats has them, but takes a second to import."""
+    order = np.argsort(-p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.minimum.accumulate(p_values[order] * len(order) / np.arange(len(order), 0, -1))
+    return adjusted

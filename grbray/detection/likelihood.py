@@ -23,9 +23,9 @@ def log_sum_exp(values: np.ndarray) -> np.ndarray:
 def log_mean_product(
     photons: PhotonLists, templates: Templates, amplitudes: np.ndarray, scale: np.ndarray, cost: np.ndarray
 ) -> np.ndarray:
-    """log Σ_k weight[k] exp(-a cost[k]) Π_photons (1 + a scale[k] psf[pixel, k]), for each map and amplitude a.
+    """log Σ_k weight[k] exp(-a cost[k]) Π_photons (1 + a scale[k] psf[pixel, k]), by map and amplitude a.
 
-    `amplitudes` has a row for each map, or one row for all. `cost` has a row for each map, or no rows for none.
+    `amplitudes` has a row for each map, or one for all. `cost` has a row for each map, or is empty.
     """
     rows = np.array(np.broadcast_to(amplitudes, (len(photons), amplitudes.shape[-1])), order="C")
     largest = float(templates.psf.max() * scale.max())

@@ -47,7 +47,7 @@ class SensitivityProbe:
         self.photons = PhotonLists.concatenate(sample.chunks)
         self.likelihood_scores = sample.likelihood_scores
         ladder = likelihood.ladder(expected_total) * expected_total
-        self.strengths = np.geomspace(ladder[0] / 4, ladder[-1] * 1.3, 40)  # expected burst photons
+        self.strengths = np.geomspace(ladder[0] / 4, ladder[-1] * 1.6, 48)  # expected burst photons
         log_ratios = (
             likelihood.log_shape_ratios(self.photons, self.strengths / expected_total) - self.strengths
         )

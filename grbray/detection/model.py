@@ -40,5 +40,9 @@ class Model:
 
         return Network(self.architecture, self.weights)
 
+    def __reduce__(self) -> tuple[type, tuple]:
+        """A worker gets the plain data, and builds its own network."""
+        return Model, (self.architecture, self.weights, self.density_range)
+
     def covers(self, background_density: float) -> bool:
         return self.density_range[0] <= background_density <= self.density_range[1]

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
-from scipy import fft
 
-from grbray.detection.templates import PROFILE_STEP, blurred_psf, look_up
+from grbray.detection.templates import PROFILE_STEP, blurred_psf, look_up, psf_overlap
 from grbray.instrument.grid import GRID
 from grbray.instrument.observation import Observation
 from grbray.instrument.photons import PhotonLists
@@ -28,7 +27,7 @@ class Localisation:
 def localise(photons: PhotonLists, observation: Observation, contrast: np.ndarray) -> Localisation:
     """`contrast` is each map's fitted number of burst photons per background photon."""
     profile = blurred_psf(observation.response, GRID.pixel)
-    overlap = _convolve(observation.exposure / observation.exposure.sum(), profile)
+    overlap = psf_overlap(observation.exposure, profile, GRID)
     # Where almost none of a burst's photons would be seen, it cannot be placed.
     overlap = np.maximum(overlap, 1e-3 * overlap.max())
     photon_x, photon_y = (axis[photons.pixels] for axis in GRID.centres)
@@ -37,13 +36,6 @@ def localise(photons: PhotonLists, observation: Observation, contrast: np.ndarra
     owners = photons.owners
     odds = amplitude[owners] * look_up(profile, np.hypot(photon_x - x[owners], photon_y - y[owners]))
     return Localisation(x, y, radius, odds / (1 + odds))
-
-
-def _convolve(image: np.ndarray, profile: np.ndarray) -> np.ndarray:
-    size = 2 * GRID.size
-    lags = fft.fftfreq(size, 1 / size) * GRID.pixel
-    kernel = look_up(profile, np.hypot(lags[:, None], lags))
-    return fft.irfft2(fft.rfft2(image, kernel.shape) * fft.rfft2(kernel))[: GRID.size, : GRID.size]
 
 
 _HALF_WIDTH, _PIXEL = GRID.half_width, GRID.pixel

@@ -54,16 +54,14 @@ class Tail:
         return np.searchsorted(-self.scores, _TIE - scores, side="right") - 1
 
     def significance(self, scores: np.ndarray) -> Significance:
-        resolved = (self.errors <= MAX_RELATIVE_ERROR * self.p_values) & (
-            self.p_values >= p_value_of(MAX_SIGMA)
-        )
+        """Beyond the deepest score that is resolved, the p-value there stands as an upper bound."""
+        resolved = self.errors <= MAX_RELATIVE_ERROR * self.p_values
         deepest = self._last_at_or_above(self.scores[resolved.argmax()])
         index = self._last_at_or_above(scores)
-        bounded = index < deepest
-        index = np.maximum(index, deepest)
-        return Significance(
-            np.minimum(self.p_values[index], 1), np.where(bounded, np.nan, self.errors[index])
-        )
+        used = np.maximum(index, deepest)
+        p_value = np.clip(self.p_values[used], p_value_of(MAX_SIGMA), 1)
+        bounded = (index < deepest) | (p_value > self.p_values[used])
+        return Significance(p_value, np.where(bounded, np.nan, self.errors[used]))
 
     def threshold(self, p_value: np.ndarray | float) -> np.ndarray:
         """The score at which the tail first exceeds `p_value`."""

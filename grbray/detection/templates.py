@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from grbray.instrument.grid import GRID, deproject, separations
+from grbray.instrument.grid import GRID, Grid, deproject, separations
 from grbray.instrument.observation import Observation
 from grbray.instrument.response import PSF_RADIUS, Response
 
@@ -29,6 +29,14 @@ def blurred_psf(response: Response, *cell_sizes: float) -> np.ndarray:
 
 def look_up(profile: np.ndarray, separation: np.ndarray) -> np.ndarray:
     return profile[np.minimum((separation / PROFILE_STEP + 0.5).astype(np.intp), len(profile) - 1)]
+
+
+def psf_overlap(exposure: np.ndarray, profile: np.ndarray, grid: Grid) -> np.ndarray:
+    """For a source on each pixel, the mean of its PSF over the exposure."""
+    lags = np.fft.fftfreq(2 * grid.size, 1 / (2 * grid.size)) * grid.pixel
+    kernel = look_up(profile, np.hypot(lags[:, None], lags))
+    product = np.fft.rfft2(exposure / exposure.sum(), kernel.shape) * np.fft.rfft2(kernel)
+    return np.fft.irfft2(product)[: grid.size, : grid.size]
 
 
 def lattice(radius: float, spacing: float) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -119,9 +119,8 @@ def calibrate(
     tasks = [(index, *part) for part in parts for index in range(len(levels))]
     histograms = {level.g_iso: ScoreHistogram.of(np.empty(0)) for level in levels}
     tails = {}
-    # A bare copy: the loaded model may hold a network, which is no thing to send to workers.
-    scorer = _Scorer(stage.folder, replace(trained), levels)
-    for index, outcome in fan_out(stage, scorer, tasks, device, workers):
+    scorer = _Scorer(stage.folder, trained, levels)
+    for index, outcome in fan_out("calibrate", stage.folder, scorer, tasks, device, workers):
         if isinstance(outcome, Tail):
             tails[levels[index].g_iso] = outcome
         else:

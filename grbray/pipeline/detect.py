@@ -33,7 +33,7 @@ def detect(
     Args:
         counts: a 100 x 100 map, a stack of shape (n, 100, 100), or a FITS file.
         exposure: a map in cm² s sr, a FITS file, or a number for a flat exposure in cm² s.
-        g_iso: the background in 1e-5 cts/cm²/s/sr. Without it, the test is conditioned on each map's total count.
+        g_iso: the background in 1e-5 cts/cm²/s/sr. Without it, each map's test is conditioned on its total.
         model: the folder of a trained model, instead of the shipped one.
         irf: a folder of official response files, instead of the built-in response.
         error_radius: the trigger's 68% error radius in degrees. Up to 1°, the paper's disc is searched.

@@ -10,11 +10,11 @@ from grbray.errors import GrbrayError
 from grbray.pipeline.placement import Device, place
 from grbray.pipeline.progress import progress_bar
 from grbray.pipeline.runtime import prepare_worker, start_ray
-from grbray.pipeline.stage import Stage, require_visible
+from grbray.pipeline.stage import require_visible
 
 
 class _Actor:
-    def __init__(self, folder: str, shared: list[Any]) -> None:
+    def __init__(self, folder: str | None, shared: list[Any]) -> None:
         import ray
 
         prepare_worker()
@@ -25,17 +25,24 @@ class _Actor:
 
     def _attempt(self, task: Any) -> Any:
         try:
-            require_visible(self._folder)
+            if self._folder:
+                require_visible(self._folder)
             return self._work(task)
         except GrbrayError as error:
             return error  # as a value, so that users see its message and not Ray's traceback
 
 
 def fan_out(
-    stage: Stage, work: Callable[[Any], Any], tasks: Sequence[Any], device: Device, workers: int | None
+    description: str,
+    folder: str | None,
+    work: Callable[[Any], Any],
+    tasks: Sequence[Any],
+    device: Device,
+    workers: int | None,
 ) -> Iterator[Any]:
     """The result of `work` for each task, in any order.
 
+    `folder` is the stage's, which every worker must be able to see.
     Each actor gets `work` once. A task whose node is lost runs again, but its result arrives once.
     """
     if not tasks:
@@ -43,7 +50,7 @@ def fan_out(
     start_ray()
     import ray.data
 
-    with progress_bar(stage.kind, len(tasks)) as update:
+    with progress_bar(description, len(tasks)) as update:
         placement = place(device, workers)
         largest = min(placement.workers, len(tasks))
         # Tasks are already in memory and results go to the driver, so the pool may take every CPU.
@@ -54,7 +61,7 @@ def fan_out(
         outcomes = ray.data.from_items(items, override_num_blocks=len(items)).map_batches(
             _Actor,
             fn_constructor_args=(
-                stage.folder,
+                folder,
                 [ray.put(work)],
             ),
             batch_size=1,

@@ -6,6 +6,8 @@ import os
 import secrets
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -54,10 +56,11 @@ def start_ray() -> None:
         "logging_level": logging.INFO if verbose else logging.FATAL,
     }
     try:
-        if on_cluster():
-            ray.init(**options)
-        else:
-            _start_embedded(options)
+        with nullcontext() if verbose else _muted():
+            if on_cluster():
+                ray.init(**options)
+            else:
+                _start_embedded(options)
     except ConnectionError as error:
         raise GrbrayError(f"cannot reach Ray: {error}") from error
     if not verbose:
@@ -82,6 +85,21 @@ def _start_embedded(options: dict[str, Any]) -> None:
         os.environ["HOME"] = real_home
 
 
+@contextmanager
+def _muted() -> Iterator[None]:
+    """Ray's C++ core announces itself straight to the terminal."""
+    saved = {stream: os.dup(stream) for stream in (1, 2)}
+    with Path(os.devnull).open("w") as nowhere:
+        for stream in saved:
+            os.dup2(nowhere.fileno(), stream)
+    try:
+        yield
+    finally:
+        for stream, copy in saved.items():
+            os.dup2(copy, stream)
+            os.close(copy)
+
+
 def _quieten() -> None:
     import ray.data
 
@@ -91,10 +109,16 @@ def _quieten() -> None:
         logging.getLogger(name).setLevel(logging.FATAL)
 
 
-def prepare_worker(threads: int = 1) -> None:
-    """Call in a worker before TensorFlow loads: it would otherwise take every core and all GPU memory."""
-    os.environ.update(TF_NUM_INTRAOP_THREADS=str(threads), TF_NUM_INTEROP_THREADS="1")
-    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    os.environ.setdefault(
-        "TF_ENABLE_ONEDNN_OPTS", "1"
-    )  # off by default on some processors, at half the speed
+def worker_environment(threads: int = 1) -> dict[str, str]:
+    """What TensorFlow must find when it loads in a worker, or it takes every core and all GPU memory."""
+    defaults = {
+        "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+        "TF_ENABLE_ONEDNN_OPTS": "1",  # off by default on some processors, where that triples training time
+        "NO_GCE_CHECK": "true",
+    }
+    settings = {name: os.environ.get(name, value) for name, value in defaults.items()}
+    return settings | {"TF_NUM_INTRAOP_THREADS": str(threads), "TF_NUM_INTEROP_THREADS": "1"}
+
+
+def prepare_worker() -> None:
+    os.environ.update(worker_environment())

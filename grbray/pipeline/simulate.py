@@ -107,7 +107,7 @@ def simulate(out: storage.Location, maps: int, *, workers: int | None = None, **
         console.print(f"simulate: already done in {out}")
         return data
     data.save_instrument()
-    for _ in fan_out(stage, data.ensure, shards, "cpu", workers):
+    for _ in fan_out("simulate", stage.folder, data.ensure, shards, "cpu", workers):
         pass
     stage.finish()
     return data

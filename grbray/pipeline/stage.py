@@ -33,7 +33,7 @@ class Stage:
     ) -> None:
         self.folder = storage.absolute(folder)
         self.configuration = json.loads(json.dumps({"stage": kind, **configuration}))
-        self.kind, self.extent, self._outputs = kind, extent, outputs
+        self.extent, self._outputs = extent, outputs
         self._stored: dict[str, Any] = {}
         self._files = list(storage.list_files(self.folder))
         if MANIFEST in self._files:

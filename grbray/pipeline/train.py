@@ -14,7 +14,7 @@ from grbray.pipeline.models import DESCRIPTION, WEIGHTS, find_architecture, load
 from grbray.pipeline.placement import Device, Placement, cluster_nodes, place
 from grbray.pipeline.progress import console, progress_bar
 from grbray.pipeline.records import read_record, write_record
-from grbray.pipeline.runtime import start_ray
+from grbray.pipeline.runtime import start_ray, worker_environment
 from grbray.pipeline.settings import require_positive, validated
 from grbray.pipeline.simulate import simulate
 from grbray.pipeline.stage import Stage
@@ -98,13 +98,14 @@ def _train_on_ray(job: Job, workers: int, device: Device) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         trainer = TensorflowTrainer(
             job.run,
-            train_loop_config={"threads": int(placement.cpus)},
             datasets={"train": examples},
             scaling_config=ray.train.ScalingConfig(
                 num_workers=workers, use_gpu=bool(placement.gpus), resources_per_worker=resources
             ),
             run_config=ray.train.RunConfig(
-                storage_path=scratch, failure_config=ray.train.FailureConfig(max_failures=_MAX_FAILURES)
+                storage_path=scratch,
+                worker_runtime_env={"env_vars": worker_environment(int(placement.cpus))},
+                failure_config=ray.train.FailureConfig(max_failures=_MAX_FAILURES),
             ),
         )
         _fit_with_progress(trainer, job)

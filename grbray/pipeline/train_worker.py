@@ -15,7 +15,6 @@ from grbray.detection.model import Diverged, Model
 from grbray.pipeline.dataset import DataSet, photons_from_arrow, photons_to_arrow
 from grbray.pipeline.models import save_model
 from grbray.pipeline.records import DamagedRecord, read_arrays, write_arrays, write_record
-from grbray.pipeline.runtime import prepare_worker
 from grbray.pipeline.stage import require_visible
 from grbray.simulation.maps import random_stream
 
@@ -47,8 +46,7 @@ class Job:
         columns = {name: getattr(examples, name) for name in _COLUMNS}
         return pa.table({"pixels": photons_to_arrow(examples.photons), **columns})
 
-    def run(self, config: dict[str, int]) -> None:
-        prepare_worker(config["threads"])
+    def run(self) -> None:
         require_visible(self.folder)
         try:
             self._train()

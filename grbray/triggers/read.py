@@ -78,6 +78,22 @@ def single_trigger(
     return _trigger_list([Sighting(name, NameRank.USER, instant, 0.0, position, sources=(USER,))], [])
 
 
+def given_triggers(
+    sources: Source | Sequence[Source] | None,
+    time: object,
+    ra: object,
+    dec: object,
+    error_radius: object = None,
+) -> TriggerList:
+    """The triggers in `sources`, or the one that the other arguments describe."""
+    listed = isinstance(sources, Table) or bool(sources)
+    if [value is None for value in (time, ra, dec)] != [listed] * 3 or (listed and error_radius is not None):
+        raise GrbrayError("give either files of triggers, or one trigger with all of --time, --ra and --dec")
+    if sources is not None and listed:
+        return read_triggers(sources)
+    return single_trigger(time, ra, dec, 0.0 if error_radius is None else error_radius)
+
+
 def _angle(value: object, what: str) -> float:
     if isinstance(value, units.Quantity) and value.unit.is_equivalent("deg"):
         value = value.to_value("deg")
