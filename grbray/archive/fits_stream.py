@@ -87,7 +87,7 @@ def open_fits(location: str, read_ahead: int) -> Iterator[FitsStream]:
     from astropy.io.fits import VerifyError
 
     system = storage.filesystem(location)
-    with storage._naming_failures("read", location), system.open(location, block_size=read_ahead) as raw:
+    with storage.naming_failures("read", location), system.open(location, block_size=read_ahead) as raw:
         try:
             yield FitsStream(gzip.GzipFile(fileobj=raw) if location.endswith(".gz") else raw)
         except EOFError as error:

@@ -139,7 +139,7 @@ def photons_of(counts: SkyMap, limit: int) -> PhotonLists:
         total += sizes.sum()
         if sizes.max() > limit or total > MAX_TOTAL_PHOTONS:
             raise GrbrayError(
-                f"{counts.name} has too many photons: the limits are {limit} in a map and {MAX_TOTAL_PHOTONS} in all"
+                f"{counts.name} is over the limit of {limit} photons a map, or {MAX_TOTAL_PHOTONS} in all"
             )
         parts.append(
             PhotonLists.from_sizes(sizes.astype(int), np.repeat(filled % GRID.size**2, values.astype(int)))

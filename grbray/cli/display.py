@@ -49,7 +49,7 @@ def show_search(results: "Table") -> None:
     for note in sorted(set(results["note"][results["status"] == "damaged_file"])):
         print(f"warning: {note}", file=sys.stderr)
     print(
-        f"{summary['detections']} of {summary['scored']} scored triggers reach {summary['detection_sigma']:g}σ; "
+        f"{summary['detections']} of {summary['scored']} scored triggers reach 3σ; "
         f"chance gives {summary['expected_by_chance']:.2g}. Set aside as unusable: {summary['set_aside']}"
     )
 

@@ -9,6 +9,7 @@ from grbray.instrument.response import Response, load_response
 
 G_ISO_UNIT = 1e-5  # cts/cm²/s/sr
 WINDOW_SECONDS = 200.0
+ROW_SECONDS = 0.1  # between the rows of a LOG file
 PAPER_ERROR_RADIUS = 1.0  # degrees
 MAX_SEARCH_RADIUS = 22.0  # degrees: farther out, a burst's photons leave the map
 

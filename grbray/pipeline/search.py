@@ -63,7 +63,7 @@ def search(
     workers: int | None = None,
     device: Device = "auto",
 ) -> Table:
-    """Search `archive` for the triggers in `files`, or for one at `time`, `ra`, `dec`. Returns a row for each.
+    """Search `archive` for the triggers in `files`, or for one at `time`, `ra`, `dec`: a row for each.
 
     The arguments are the options of `grbray search`. Without `out`, nothing is written.
     """

@@ -72,7 +72,7 @@ class TriggerSearch:
         return [(target, self._make(target)) for target in targets]
 
     def settled(self, target: Target) -> Record | None:
-        """The record, if it takes no work: the archive has no file for it, or an earlier run saw the same files."""
+        """The record, if the archive has no file for it, or an earlier run saw the same files."""
         if not self.archive.revisions(target.time, target.time + target.duration):
             return {"row": {"status": "no_data", "window": target.duration, "covered": 0.0}}
         if self.folder and storage.exists(self._path(target)):

@@ -83,7 +83,7 @@ def _require_shards_fit(recipe: Recipe) -> None:
     per_map = (background + 10 * population.min_flux * population.grb_fraction) * recipe.exposure.sum()
     if per_map * recipe.shard_maps > MAX_SHARD_PHOTONS:
         raise GrbrayError(
-            f"a map holds up to {per_map:.0f} photons, and a shard at most {MAX_SHARD_PHOTONS}: lower --shard-maps"
+            f"{per_map:.0f} photons a map are over {MAX_SHARD_PHOTONS} a shard: lower --shard-maps"
         )
 
 

@@ -6,14 +6,13 @@ import numpy as np
 
 from grbray.instrument.exposure import PointingHistory, exposure_map
 from grbray.instrument.grid import GRID, Field, unit_vectors
-from grbray.instrument.observation import WINDOW_SECONDS
+from grbray.instrument.observation import ROW_SECONDS, WINDOW_SECONDS
 from grbray.instrument.response import Response
 
 SPIN_RATE = 0.8  # degrees per second, about the direction of the Sun
 ORBIT_PERIOD = 96 * 60.0
 ORBIT_INCLINATION = 2.5
 LIVE_FRACTION = 0.88
-ROW_SECONDS = 0.1
 
 PAPER_FIELD = Field(45.0, 30.0)
 PAPER_EXPOSURE = 40e3  # cm² s at the centre, without energy dispersion
