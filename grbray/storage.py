@@ -11,8 +11,9 @@ from grbray.errors import GrbrayError
 
 Location = str | os.PathLike[str]
 
-# With exponential back-off this rides out about a minute without the server.
-S3_ATTEMPTS = 7
+# Pauses between them are random and up to 20 s, so this rides out one to three minutes without the server.
+S3_ATTEMPTS = 20
+_S3_LIBRARIES = ("botocore", "aiobotocore", "aiohttp")
 
 
 def is_remote(location: Location) -> bool:
@@ -23,6 +24,8 @@ def absolute(location: Location) -> str:
     """The location as any worker can use it, whatever its working directory."""
     text = str(location)
     if is_remote(text):
+        if not text.removeprefix("s3://").partition("/")[0]:
+            raise GrbrayError(f"{text} names no bucket")
         return text.rstrip("/")
     if "://" in text:
         raise GrbrayError(f"{text}: only local paths and s3:// URIs are supported")
@@ -52,10 +55,10 @@ def filesystem(location: Location) -> Any:
     if not {"RAY_ADDRESS", "RAY_RAYLET_PID"} & set(os.environ):
         # Off a cluster, boto must not go looking for a cloud's metadata service.
         os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
+    os.environ.setdefault("AWS_MAX_ATTEMPTS", str(S3_ATTEMPTS))
+    os.environ.setdefault("AWS_RETRY_MODE", "standard")
     # The listing cache would hide what other workers have written.
-    return fsspec.filesystem(
-        "s3", use_listings_cache=False, config_kwargs={"retries": {"total_max_attempts": S3_ATTEMPTS}}
-    )
+    return fsspec.filesystem("s3", use_listings_cache=False)
 
 
 @contextmanager
@@ -63,11 +66,9 @@ def naming_failures(action: str, location: Location) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not isinstance(error, OSError) and not type(error).__module__.startswith(
-            ("botocore", "aiobotocore")
-        ):
+        if not isinstance(error, OSError) and not type(error).__module__.startswith(_S3_LIBRARIES):
             raise
-        missing = isinstance(error, FileNotFoundError) and "bucket" not in str(error)
+        missing = isinstance(error, FileNotFoundError) and "bucket does not exist" not in str(error)
         cause = "no such file or folder" if missing else getattr(error, "strerror", None) or str(error)
         if is_remote(location) and isinstance(error, PermissionError):
             cause = f"access denied, check the S3 credentials ({cause})"
@@ -126,6 +127,6 @@ def write_bytes(location: Location, content: bytes) -> None:
 
 
 def remove(location: Location) -> None:
-    """Delete a file, or a folder with all that it holds."""
+    """Delete a file."""
     with naming_failures("remove", location):
-        filesystem(location).rm(absolute(location), recursive=True)
+        filesystem(location).rm_file(absolute(location))  # `rm` would read [ ] and * as patterns

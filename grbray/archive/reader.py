@@ -29,7 +29,8 @@ class Archive:
 
     def __init__(self, location: storage.Location | Sequence[storage.Location]) -> None:
         locations = [location] if isinstance(location, str | PathLike) else list(location)
-        self.name = ", ".join(map(storage.absolute, locations))
+        self.locations = [storage.absolute(location) for location in locations]
+        self.name = ", ".join(self.locations)
         self.files = list_archive(locations)
 
     def shares(self, kind: str, wanted: list[Interval], with_rows: bool = True) -> list[Share]:

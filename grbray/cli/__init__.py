@@ -1,7 +1,9 @@
 """The `grbray` command. Heavy imports wait until the options have parsed."""
 
 import sys
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
 
 import typer
 
@@ -38,9 +40,16 @@ def _grbray(
     """Find gamma-ray bursts in AGILE-GRID data."""
 
 
-def main(arguments: list[str] | None = None) -> None:
+@contextmanager
+def short_errors() -> Iterator[None]:
     try:
-        app(arguments, prog_name="grbray")
+        yield
     except GrbrayError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def main(arguments: list[str] | None = None, defaults: dict[str, Any] | None = None) -> None:
+    """`defaults` holds values for options that `arguments` leave out, by command."""
+    with short_errors():
+        app(arguments, prog_name="grbray", default_map=defaults)

@@ -32,6 +32,7 @@ from grbray.simulation.maps import Population
 from grbray.tables import read_table, write_table
 
 PAPER_BACKGROUNDS = (7.4, 10.4, 13.4)
+PARTS = "parts/"  # the counts of each shard
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,7 @@ class _Scorer:
         if shard is None:
             sample = sample_background(level.recipe.likelihood, PoissonTotal(level.expected_total))
             return index, sample.tail(partial(self._score, level))
-        part = storage.join(self.folder, "parts", f"g{level.g_iso}", f"{shard:06}-{n_maps}.npz")
+        part = storage.join(self.folder, f"{PARTS}g{level.g_iso}", f"{shard:06}-{n_maps}.npz")
         if storage.exists(part):
             with suppress(DamagedRecord):
                 return index, ScoreHistogram(*read_arrays(part))
@@ -110,7 +111,8 @@ def calibrate(
     recipe, trained = levels[0].recipe, load_model(model)
     require_shard_count(maps, recipe)
     configuration = {"model": trained.digest, "g_iso": [level.g_iso for level in levels], **_shared(recipe)}
-    stage = Stage(out, "calibrate", configuration, [tables.THRESHOLDS, tables.CURVE, tables.FIT], extent=maps)
+    names = [tables.THRESHOLDS, tables.CURVE, tables.FIT]
+    stage = Stage(out, "calibrate", configuration, names, extent=maps, resumed=[PARTS])
     if stage.is_finished:
         console.print(f"calibrate: already done in {out}")
         return read_table(stage.path(tables.THRESHOLDS))
@@ -120,7 +122,8 @@ def calibrate(
     histograms = {level.g_iso: ScoreHistogram.of(np.empty(0)) for level in levels}
     tails = {}
     scorer = _Scorer(stage.folder, trained, levels)
-    for index, outcome in fan_out("calibrate", stage.folder, scorer, tasks, device, workers):
+    stored = [level.stored.folder for level in levels if level.stored]
+    for index, outcome in fan_out("calibrate", stage.folder, scorer, tasks, device, workers, stored):
         if isinstance(outcome, Tail):
             tails[levels[index].g_iso] = outcome
         else:

@@ -14,19 +14,18 @@ from grbray.pipeline.stage import require_visible
 
 
 class _Actor:
-    def __init__(self, folder: str | None, shared: list[Any]) -> None:
+    def __init__(self, folder: str | None, inputs: Sequence[str], shared: list[Any]) -> None:
         import ray
 
         prepare_worker()
-        self._folder, self._work = folder, ray.get(shared[0])
+        self._folder, self._inputs, self._work = folder, inputs, ray.get(shared[0])
 
     def __call__(self, batch: dict[str, np.ndarray]) -> dict[str, list[bytes]]:
         return {"outcome": [pickle.dumps(self._attempt(pickle.loads(task))) for task in batch["task"]]}
 
     def _attempt(self, task: Any) -> Any:
         try:
-            if self._folder:
-                require_visible(self._folder)
+            require_visible(self._folder, self._inputs)
             return self._work(task)
         except GrbrayError as error:
             return error  # as a value, so that users see its message and not Ray's traceback
@@ -39,10 +38,11 @@ def fan_out(
     tasks: Sequence[Any],
     device: Device,
     workers: int | None,
+    inputs: Sequence[str] = (),
 ) -> Iterator[Any]:
     """The result of `work` for each task, in any order.
 
-    `folder` is the stage's, which every worker must be able to see.
+    `folder` is the stage's, which every worker must be able to see, as it must the `inputs`.
     Each actor gets `work` once. A task whose node is lost runs again, but its result arrives once.
     """
     if not tasks:
@@ -60,10 +60,7 @@ def fan_out(
         items = [{"task": pickle.dumps(task)} for task in tasks]
         outcomes = ray.data.from_items(items, override_num_blocks=len(items)).map_batches(
             _Actor,
-            fn_constructor_args=(
-                folder,
-                [ray.put(work)],
-            ),
+            fn_constructor_args=(folder, inputs, [ray.put(work)]),
             batch_size=1,
             compute=pool,
             num_cpus=placement.cpus,

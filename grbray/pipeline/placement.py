@@ -1,13 +1,21 @@
 """What a stage asks of the cluster, judged by the nodes that it has or can scale to."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
+import yaml
+from pydantic import BaseModel, NonNegativeFloat, NonNegativeInt, RootModel
+
 from grbray.errors import GrbrayError
+from grbray.pipeline.runtime import LAUNCHER_CONFIGURATION, on_cluster
+from grbray.pipeline.settings import read_yaml, validated
 
 Device = Literal["auto", "cpu", "gpu"]
 Resources = dict[str, float]
-_UNLIMITED_NODES = 1000
+NODE_TYPES_VARIABLE = "GRBRAY_NODE_TYPES"
+_HEAD = "node:__internal_head__"  # a resource that Ray gives to the head alone
 
 
 @dataclass(frozen=True)
@@ -18,19 +26,39 @@ class Placement:
     running: int  # how many of them fit on the nodes that are up
 
 
+class _NodeType(BaseModel):
+    resources: dict[str, NonNegativeFloat]
+    max_workers: NonNegativeInt
+
+
+def scalable_nodes() -> list[Resources]:
+    """The worker nodes that the autoscaler may start.
+
+    Ray does not tell a job. But `ray up` leaves its configuration on the head, where drivers run;
+    elsewhere a variable holds the same `available_node_types`.
+    """
+    launcher = Path.home() / LAUNCHER_CONFIGURATION
+    if NODE_TYPES_VARIABLE in os.environ:
+        source = NODE_TYPES_VARIABLE
+        try:
+            given = yaml.safe_load(os.environ[source])
+        except yaml.YAMLError as error:
+            raise GrbrayError(f"{source} is not valid YAML: {error}") from error
+    elif launcher.exists():
+        source, given = str(launcher), read_yaml(launcher).get("available_node_types", {})
+    else:
+        return []
+    kinds = validated(RootModel[dict[str, _NodeType]], given, source).root
+    return [kind.resources for kind in kinds.values() for _ in range(kind.max_workers)]
+
+
 def cluster_nodes() -> tuple[list[Resources], list[Resources]]:
     """The nodes that are up, and those of the cluster at its largest."""
     import ray
-    from ray._private.state import state
 
     live = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    # Ray has no public call for the autoscaler's limits; Ray Data and Ray Train read them in this way.
-    config = state.get_cluster_config()
-    groups = config.node_group_configs if config else []
-    counts = [_UNLIMITED_NODES if group.max_count < 0 else group.max_count for group in groups]
-    return live, [
-        dict(group.resources) for group, count in zip(groups, counts, strict=True) for _ in range(count)
-    ]
+    scalable = scalable_nodes() if on_cluster() else []
+    return live, [node for node in live if _HEAD in node] + scalable if scalable else live
 
 
 def _slots(nodes: list[Resources], cpus: float, gpus: float) -> int:

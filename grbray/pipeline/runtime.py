@@ -32,6 +32,7 @@ _EVERYWHERE = {
     "RAY_BACKEND_LOG_LEVEL": "info" if os.environ.get("GRBRAY_VERBOSE") else "fatal",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
 }
+LAUNCHER_CONFIGURATION = "ray_bootstrap_config.yaml"  # in the home folder of a head that `ray up` started
 _RAY_LOGGERS = ("ray", "ray.data", "ray.train", "ray.tune")
 
 
@@ -73,7 +74,7 @@ def _start_embedded(options: dict[str, Any]) -> None:
     # Ray skips its metadata probes only if this file is in the home folder, so it gets a stand-in home.
     home = Path(tempfile.mkdtemp(prefix="grbray-"))
     atexit.register(shutil.rmtree, home, ignore_errors=True)
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    (home / LAUNCHER_CONFIGURATION).write_text("{}")
     for name in (".aws", ".local"):
         (home / name).symlink_to(Path.home() / name)
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
@@ -109,12 +110,29 @@ def _quieten() -> None:
         logging.getLogger(name).setLevel(logging.FATAL)
 
 
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Takes a GrbrayError out of the errors and remote tracebacks that Ray's libraries wrap it in."""
+    try:
+        yield
+    except Exception as error:
+        pending: list[BaseException] = [error]
+        for found in pending:
+            if isinstance(found, GrbrayError) and not hasattr(found, "traceback_str"):
+                raise found from None
+            inner = [getattr(found, "cause", None), found.__cause__]
+            inner += getattr(found, "worker_failures", {}).values()
+            pending += [one for one in inner if isinstance(one, BaseException) and one not in pending]
+        raise
+
+
 def worker_environment(threads: int = 1) -> dict[str, str]:
     """What TensorFlow must find when it loads in a worker, or it takes every core and all GPU memory."""
     defaults = {
         "TF_FORCE_GPU_ALLOW_GROWTH": "true",
         "TF_ENABLE_ONEDNN_OPTS": "1",  # off by default on some processors, where that triples training time
         "NO_GCE_CHECK": "true",
+        **_EVERYWHERE,  # a cluster's workers do not inherit the driver's environment
     }
     settings = {name: os.environ.get(name, value) for name, value in defaults.items()}
     return settings | {"TF_NUM_INTRAOP_THREADS": str(threads), "TF_NUM_INTEROP_THREADS": "1"}

@@ -18,7 +18,7 @@ from grbray.pipeline.models import load_model
 from grbray.pipeline.placement import Device
 from grbray.pipeline.records import provenance
 from grbray.pipeline.search_tables import add_catalogue_statistics, photon_table, result_rows
-from grbray.pipeline.search_trigger import Record, SearchSettings, Target, TriggerSearch
+from grbray.pipeline.search_trigger import RECORDS, Record, SearchSettings, Target, TriggerSearch
 from grbray.pipeline.settings import require_positive, validated
 from grbray.pipeline.stage import Stage, digest_of
 from grbray.tables import write_table
@@ -101,7 +101,9 @@ def search(
     stage = (
         None
         if out is None
-        else Stage(out, "search", configuration, [RESULTS, PHOTONS, REJECTED, CONTROL, REPORT])
+        else Stage(
+            out, "search", configuration, [RESULTS, PHOTONS, REJECTED, CONTROL, REPORT], resumed=[RECORDS]
+        )
     )
     failed = failed_cuts(triggers.table, cuts)
     searcher = TriggerSearch(stage.folder if stage else None, source, settings, response, trained)
@@ -154,7 +156,8 @@ def _search_all(
         return
     size = min(len(remaining) // 8 + 1, _LARGEST_TASK)
     tasks = [remaining[first : first + size] for first in range(0, len(remaining), size)]
-    yield from chain.from_iterable(fan_out("search", searcher.folder, searcher, tasks, device, workers))
+    found = fan_out("search", searcher.folder, searcher, tasks, device, workers, searcher.archive.locations)
+    yield from chain.from_iterable(found)
 
 
 def _add_table_sigma(results: Table, paper_table: PaperCalibration, searcher: TriggerSearch) -> None:

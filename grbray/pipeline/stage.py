@@ -20,7 +20,8 @@ class Stage:
     """Claims `folder`, or refuses it if it holds the work of another configuration.
 
     `configuration` is all that decides the results, except their `extent`, which a rerun may raise.
-    `outputs` are the names, or the starts of the names, that the stage writes.
+    `outputs` are the names, or the starts of the names, that the stage writes, and `resumed`
+    those of the unfinished work that it would take up.
     """
 
     def __init__(
@@ -30,6 +31,7 @@ class Stage:
         configuration: dict[str, Any],
         outputs: Sequence[str],
         extent: int = 0,
+        resumed: Sequence[str] = (),
     ) -> None:
         self.folder = storage.absolute(folder)
         self.configuration = json.loads(json.dumps({"stage": kind, **configuration}))
@@ -39,7 +41,7 @@ class Stage:
         if MANIFEST in self._files:
             self._stored = read_record(self.path(MANIFEST))
             self._require_same(self._stored)
-        elif taken := [name for name in self._files if name.startswith(tuple(outputs))]:
+        elif taken := [name for name in self._files if name.startswith((*outputs, *resumed))]:
             raise GrbrayError(f"{self.path(taken[0])} exists, and would be overwritten; choose another --out")
         if self._stored.get("extent") != extent:
             self._stored = {}
@@ -74,12 +76,14 @@ class Stage:
             )
 
 
-def require_visible(folder: str) -> None:
-    """Call in a worker: what it wrote to a disk of its own would be lost."""
-    if not storage.exists(storage.join(folder, MANIFEST)):
-        raise GrbrayError(
-            f"a worker cannot see {folder}; on a cluster, use s3:// or a folder that all nodes share"
-        )
+def require_visible(folder: str | None, inputs: Sequence[str] = ()) -> None:
+    """Call in a worker: what it wrote to a disk of its own would be lost, and `inputs` would seem empty."""
+    signs = {folder: storage.join(folder, MANIFEST)} if folder else {}
+    for location, sign in (signs | {location: location for location in inputs}).items():
+        if not storage.is_remote(location) and not storage.exists(sign):
+            raise GrbrayError(
+                f"a worker cannot see {location}; on a cluster, use s3:// or a folder that all nodes share"
+            )
 
 
 def _differences(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:

@@ -18,7 +18,7 @@ from grbray.pipeline.models import ARCHITECTURE_FILE
 from grbray.pipeline.placement import Device, place
 from grbray.pipeline.progress import console, progress_bar
 from grbray.pipeline.records import DamagedRecord, read_record, write_record
-from grbray.pipeline.runtime import start_ray
+from grbray.pipeline.runtime import plain_errors, start_ray
 from grbray.pipeline.settings import read_settings, require_positive, write_settings
 from grbray.pipeline.simulate import make_recipe
 from grbray.pipeline.stage import Stage
@@ -51,7 +51,7 @@ def sweep(
     options = find_space(space)
     recipe = make_recipe(survey=options.family == "compact", seed=seed)
     configuration = {"space": options.model_dump(exclude={"gpus_per_trial"}), "data": recipe.configuration}
-    stage = Stage(out, "sweep", configuration, [TRIALS, ARCHITECTURE_FILE], extent=trials)
+    stage = Stage(out, "sweep", configuration, [TRIALS, ARCHITECTURE_FILE], extent=trials, resumed=[_RECORDS])
     if stage.is_finished:
         console.print(f"sweep: already done in {out}")
         return read_table(stage.path(TRIALS))
@@ -61,7 +61,8 @@ def sweep(
         with suppress(DamagedRecord):
             records += [read_record(stage.path(_RECORDS, name))] if name.endswith(".json") else []
     if len(records) < trials:
-        _run_trials(stage, options, recipe, records, workers, device)
+        with plain_errors():
+            _run_trials(stage, options, recipe, records, workers, device)
     if not records:
         raise GrbrayError(f"no architecture in the space {space} is possible within its max_multiply_adds")
     if len(records) < trials:

@@ -14,7 +14,7 @@ from grbray.pipeline.models import DESCRIPTION, WEIGHTS, find_architecture, load
 from grbray.pipeline.placement import Device, Placement, cluster_nodes, place
 from grbray.pipeline.progress import console, progress_bar
 from grbray.pipeline.records import read_record, write_record
-from grbray.pipeline.runtime import start_ray, worker_environment
+from grbray.pipeline.runtime import plain_errors, start_ray, worker_environment
 from grbray.pipeline.settings import require_positive, validated
 from grbray.pipeline.simulate import simulate
 from grbray.pipeline.stage import Stage
@@ -24,6 +24,8 @@ DEFAULT_MAPS = {"paper": 40_000, "compact": 500_000}
 HELD_OUT_MAPS = 40_000
 _MAX_FAILURES = 5
 _MAX_THREADS = 8  # these networks are too small to use more
+# Workers leave this much of a CPU, so that examples that were lost with a node can be prepared again.
+_PREPARING_CPUS = 0.1
 
 
 def train(
@@ -58,7 +60,7 @@ def train(
         "data": {**shards.recipe.configuration, "maps": shards.n_maps},
         "training_seed": seed,
     }
-    stage = Stage(out, "train", configuration, [DESCRIPTION, WEIGHTS, METRICS])
+    stage = Stage(out, "train", configuration, [DESCRIPTION, WEIGHTS, METRICS], resumed=[CHECKPOINT])
     if stage.is_finished:
         console.print(f"train: already done in {out}")
     else:
@@ -78,7 +80,7 @@ def _place_workers(device: Device, workers: int) -> Placement:
     placement = place(device, workers)
     if placement.gpus or workers > 1:
         return placement
-    widest = max(node.get("CPU", 0) for node in cluster_nodes()[0])
+    widest = max(node.get("CPU", 0) for nodes in cluster_nodes() for node in nodes)
     return place(device, 1, cpus=min(max(widest, 1), _MAX_THREADS))
 
 
@@ -90,11 +92,16 @@ def _train_on_ray(job: Job, workers: int, device: Device) -> None:
 
     placement = _place_workers(device, workers)
     write_record(job.path(PROGRESS), {"done": 0})
-    # Materialised first, since workers that hold every CPU would starve a lazy data set.
     shards = ray.data.from_items([{"shard": shard} for shard in range(len(job.data.sizes))])
     shards.context.execution_options.preserve_order = True
-    examples = shards.map_batches(job.prepare, batch_size=1).materialize()
-    resources = {"CPU": placement.cpus, **({"GPU": placement.gpus} if placement.gpus else {})}
+    pool = ray.data.TaskPoolStrategy(size=max(place("cpu", None).running, 1))
+    with plain_errors():  # materialised, so that the teacher judges each map once and not in every epoch
+        examples = shards.map_batches(
+            job.prepare, batch_size=1, compute=pool, num_cpus=_PREPARING_CPUS
+        ).materialize()
+    resources = {"CPU": placement.cpus - _PREPARING_CPUS} | (
+        {"GPU": placement.gpus} if placement.gpus else {}
+    )
     with tempfile.TemporaryDirectory() as scratch:
         trainer = TensorflowTrainer(
             job.run,
@@ -116,7 +123,8 @@ def _fit_with_progress(trainer: Any, job: Job) -> None:
 
     def fit() -> None:
         try:
-            trainer.fit()
+            with plain_errors():
+                trainer.fit()
         except BaseException as error:
             failures.append(error)
 
@@ -128,6 +136,8 @@ def _fit_with_progress(trainer: Any, job: Job) -> None:
             thread.join(1)
             with suppress(storage.StorageError):
                 update(read_record(job.path(PROGRESS))["done"])
+    if failures and isinstance(failures[0], GrbrayError):
+        raise failures[0]
     if failures:
         raise GrbrayError(f"training failed: {str(failures[0]).strip().splitlines()[-1]}") from failures[0]
     if error := read_record(job.path(PROGRESS)).get("error"):

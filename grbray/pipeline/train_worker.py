@@ -42,6 +42,7 @@ class Job:
 
     def prepare(self, batch: dict[str, np.ndarray]) -> pa.Table:
         """A shard's maps, with the teacher's verdict on each."""
+        require_visible(self.folder, [self.data.folder])
         examples = Examples.of(self.data.load(int(batch["shard"][0])), self.data.recipe.likelihood)
         columns = {name: getattr(examples, name) for name in _COLUMNS}
         return pa.table({"pixels": photons_to_arrow(examples.photons), **columns})
