@@ -1,7 +1,5 @@
 """From an archive to the observing conditions that the simulator draws maps for."""
 
-import io
-
 from astropy.table import Table
 
 from grbray import storage
@@ -10,7 +8,9 @@ from grbray.archive.make_maps import require_field
 from grbray.archive.survey import observing_conditions, survey_field
 from grbray.instrument.response import load_response
 from grbray.instrument.time import Instant
+from grbray.pipeline.records import provenance
 from grbray.report.archive_study import background_distribution, exposure_distribution, exposure_pattern
+from grbray.report.figures import FigureFolder
 from grbray.tables import write_table
 
 
@@ -35,15 +35,19 @@ def study_archive(
     response = load_response(irf)
     survey = survey_field(archive, field, start, stop, response, dispersion)
     conditions = observing_conditions(survey)
+    configuration = {
+        "l": field.l,
+        "b": field.b,
+        "start": str(Instant(start)),
+        "stop": str(Instant(stop)),
+        "dispersion": dispersion,
+        "response": {"name": response.name, "digest": response.digest},
+    }
+    origin = provenance(configuration=configuration, inputs=[archive.name], simulated=archive.is_simulated)
     for draw in (exposure_pattern, exposure_distribution, background_distribution):
-        figure = draw(survey)
-        for kind in ("png", "pdf"):
-            image = io.BytesIO()
-            figure.savefig(image, format=kind, dpi=150)
-            storage.write_bytes(storage.join(out, f"{draw.__name__}.{kind}"), image.getvalue())
-    origin = {"archive": archive.name, "l": field.l, "b": field.b, "response": response.name}
+        FigureFolder(out, origin).save(draw.__name__, draw(survey))
     tables = {"pattern": survey.pattern, "exposures": survey.exposures, "backgrounds": survey.backgrounds}
     for name, table in (tables | {"conditions": conditions}).items():
-        table.meta.update(origin, start=str(Instant(start)), stop=str(Instant(stop)), dispersion=dispersion)
+        table.meta.update(origin)
         write_table(table, storage.join(out, f"{name}.ecsv"))
     return conditions

@@ -1,11 +1,11 @@
 """From the LAT catalogue to the flux law that the simulator draws bursts from."""
 
-import io
-
 from astropy.table import Table
 
 from grbray import storage
 from grbray.errors import GrbrayError
+from grbray.pipeline.records import provenance
+from grbray.report.figures import FigureFolder
 from grbray.report.flux_study import flux_against_duration, flux_distribution
 from grbray.tables import write_table
 from grbray.triggers import files
@@ -32,12 +32,13 @@ def study_fluxes(catalogue: storage.Location, out: storage.Location) -> Table:
     }
     law = Table([row], units=dict.fromkeys(("min_flux", "max_flux"), bursts["flux_200s"].unit))
     law.meta["law"] = f"bursts per {BIN_WIDTH} dex = amplitude * exp(-log10(flux) / slope)"
-    figures = {"flux_duration": flux_against_duration(bursts), "flux_distribution": flux_distribution(fit)}
-    for name, figure in figures.items():
-        for kind in ("png", "pdf"):
-            image = io.BytesIO()
-            figure.savefig(image, format=kind, dpi=150)
-            storage.write_bytes(storage.join(out, f"{name}.{kind}"), image.getvalue())
-    write_table(bursts, storage.join(out, "fluxes.ecsv"))
-    write_table(law, storage.join(out, "flux_law.ecsv"))
+    origin = provenance(
+        configuration={"min_flux": MIN_FLUX, "bin_width": BIN_WIDTH}, inputs=[storage.absolute(catalogue)]
+    )
+    figures = FigureFolder(out, origin)
+    figures.save("flux_duration", flux_against_duration(bursts))
+    figures.save("flux_distribution", flux_distribution(fit))
+    for name, table in {"fluxes": bursts, "flux_law": law}.items():
+        table.meta.update(origin)
+        write_table(table, storage.join(out, f"{name}.ecsv"))
     return law

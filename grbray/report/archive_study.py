@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from grbray.archive.survey import MIN_COUNTS, PAPER_CUT, PAPER_EXPOSURE, PAPER_G_ISO, PAPER_G_ISO_STD, Survey
 from grbray.instrument.observation import WINDOW_SECONDS
 from grbray.instrument.time import Instant
+from grbray.report.figures import new_figure
 
 
 def exposure_pattern(survey: Survey) -> Figure:
@@ -55,7 +56,7 @@ def background_distribution(survey: Survey) -> Figure:
 
 
 def _figure(survey: Survey) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(7, 4.8), layout="constrained")
+    figure = new_figure(7, 4.8)
     axes = figure.subplots()
     axes.set_title(f"Within 10°, {'with' if survey.dispersion else 'without'} energy dispersion")
     axes.set_ymargin(0.35)  # room for the legend

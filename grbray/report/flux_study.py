@@ -5,13 +5,14 @@ from astropy.table import Table
 from matplotlib.figure import Figure
 
 from grbray.instrument.observation import WINDOW_SECONDS
+from grbray.report.figures import new_figure
 from grbray.triggers.lat_fluxes import MIN_FLUX, PAPER_SLOPE, FluxFit
 
 _FLUX_LABEL = "flux at 0.1–10 GeV (ph cm$^{-2}$ s$^{-1}$)"
 
 
 def flux_against_duration(bursts: Table) -> Figure:
-    figure = Figure(figsize=(7, 4.8), layout="constrained")
+    figure = new_figure(7, 4.8)
     axes = figure.subplots()
     duration, catalogued, in_window = (np.asarray(bursts[k]) for k in ("duration", "flux_grid", "flux_200s"))
     axes.vlines(duration, catalogued, in_window, color="0.85", linewidth=0.6, zorder=0)
@@ -25,7 +26,7 @@ def flux_against_duration(bursts: Table) -> Figure:
 
 
 def flux_distribution(fit: FluxFit) -> Figure:
-    figure = Figure(figsize=(7, 5.6), layout="constrained")
+    figure = new_figure(7, 5.6)
     top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 1))
     centres, smooth = (fit.edges[1:] + fit.edges[:-1]) / 2, np.linspace(fit.edges[0], fit.edges[-1], 200)
     paper = np.exp(-smooth / PAPER_SLOPE) * fit.counts.sum() / np.exp(-centres / PAPER_SLOPE).sum()
