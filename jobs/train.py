@@ -1,0 +1,5 @@
+"""Train a network, on GPUs if the cluster can have them."""
+
+from grbray.cli.job import run_job
+
+run_job("train", __file__)

@@ -1,0 +1,175 @@
+"""What can be checked of jobs/, cluster.yaml and infra/ without a cloud."""
+
+import json
+import re
+import runpy
+import shlex
+import sys
+import tomllib
+from pathlib import Path
+
+import botocore.session
+import pytest
+import yaml
+from botocore.validate import validate_parameters
+
+from grbray.errors import GrbrayError
+from grbray.pipeline import placement
+from grbray.pipeline.runtime import LAUNCHER_CONFIGURATION
+
+ROOT = Path(__file__).parents[1]
+JOBS = {name: name for name in ("simulate", "sweep", "train", "calibrate", "search")} | {"pipeline": "run"}
+LAUNCHER = yaml.safe_load((ROOT / "cluster.yaml").read_text())
+RAY_JOB = yaml.safe_load((ROOT / "infra/rayjob.yaml").read_text())["spec"]
+POLICY = json.loads((ROOT / "infra/bucket-policy.json").read_text())["Statement"]
+DOCKERFILE = (ROOT / "infra/Dockerfile").read_text()
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+
+
+class Reached(Exception):
+    """Carries the arguments with which a job called the library."""
+
+
+@pytest.fixture
+def job(monkeypatch, capsys):
+    """Run an entry point up to the library's door, giving the arguments or else what it printed."""
+
+    def stop(**arguments):
+        raise Reached(arguments)
+
+    def run(name, *arguments):
+        monkeypatch.setattr(f"grbray.pipeline.{JOBS[name]}.{JOBS[name]}", stop)
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        with pytest.raises((Reached, SystemExit)) as end:
+            runpy.run_path(str(ROOT / "jobs" / f"{name}.py"), run_name="__main__")
+        if end.type is SystemExit:
+            assert end.value.code == 2
+            return capsys.readouterr().err
+        return end.value.args[0]
+
+    return run
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_each_job_passes_its_configuration_to_the_library(job, name):
+    configuration = yaml.safe_load((ROOT / "jobs" / f"{name}.yaml").read_text())
+    arguments = job(name)
+    assert set(configuration) <= set(arguments)
+    assert arguments["out"] == configuration["out"]
+    bucket = POLICY[0]["Resource"].rpartition(":")[2]
+    assert set(re.findall(r"s3://([^/]+)", str(configuration))) == {bucket}
+
+
+def test_options_win_over_the_file(job):
+    arguments = job("calibrate", "--maps", "1e8", "--out", "elsewhere")
+    assert (arguments["maps"], arguments["out"]) == (10**8, "elsewhere")
+    assert arguments["background"] == [7.4, 10.4, 13.4]
+    assert job("search")["files"] == ["s3://my-grbray-bucket/archive/triggers.ecsv"]
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("out: x\nmpas: 10", "mpas is no option of simulate; try maps"),
+        ("out: x\nmaps: 10\nmaps: 20", "maps is given twice"),
+        ("out: x\nmaps: [10, 20]", "maps needs one value"),
+        ("out:\nmaps: 10", "out needs one value"),
+        ("out: x\nmaps: 10\nseed: 1.5", "--seed"),
+        ("maps: 10", "Missing option '--out'"),
+        ("", "must hold lines of `option: value`"),
+        (None, "no such file"),
+    ],
+)
+def test_a_bad_configuration_gives_a_short_error(job, tmp_path, text, complaint):
+    if text is not None:
+        (tmp_path / "job.yaml").write_text(text)
+    printed = job("simulate", tmp_path / "job.yaml")
+    assert complaint in printed and len(printed.splitlines()) <= 4
+
+
+def test_the_launcher_configuration_meets_the_schemas_of_ray_and_ec2():
+    from ray.autoscaler._private.util import validate_config
+
+    validate_config({**LAUNCHER, "cluster_synced_files": []})
+    request = botocore.session.get_session().get_service_model("ec2").operation_model("RunInstances")
+    for kind in LAUNCHER["available_node_types"].values():
+        validate_parameters({**kind["node_config"], "MinCount": 1, "MaxCount": 1}, request.input_shape)
+
+
+def test_the_aws_cluster_is_closed_and_scales_from_zero_on_spot_nodes():
+    kinds = dict(LAUNCHER["available_node_types"])
+    roles = {kind["node_config"]["IamInstanceProfile"]["Name"] for kind in kinds.values()}
+    assert roles == {arn.rpartition("/")[2] for rule in POLICY for arn in rule["Principal"]["AWS"]}
+    assert "InstanceMarketOptions" not in kinds.pop(LAUNCHER["head_node_type"])["node_config"]
+    for kind in kinds.values():
+        assert kind["min_workers"] == 0
+        assert kind["node_config"]["InstanceMarketOptions"] == {"MarketType": "spot"}
+    assert sum(kind["max_workers"] for kind in kinds.values()) == LAUNCHER["max_workers"]
+    assert LAUNCHER["auth_mode"] == "token" and "security_group" not in LAUNCHER["provider"]
+    assert "--dashboard-host=127.0.0.1" in LAUNCHER["head_start_ray_commands"][-1]
+
+
+@pytest.fixture
+def bare_head(monkeypatch, tmp_path):
+    """A cluster that is scaled to zero, as a driver on its head sees it."""
+    import ray
+
+    monkeypatch.setattr(ray, "nodes", lambda: [{"Alive": True, "Resources": {"node:__internal_head__": 1}}])
+    monkeypatch.setenv("RAY_ADDRESS", "auto")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    return tmp_path
+
+
+def test_jobs_learn_from_cluster_yaml_what_can_start(bare_head):
+    with pytest.raises(GrbrayError, match="can never start"):
+        placement.place("auto", None)
+    (bare_head / LAUNCHER_CONFIGURATION).write_text(json.dumps(LAUNCHER))
+    assert placement.place("auto", None) == placement.Placement(cpus=1, gpus=1, workers=8, running=0)
+    assert placement.place("auto", None, gpus=0.25).workers == 32
+    assert placement.place("cpu", None) == placement.Placement(1, 0, 92 * 16 + 8 * 8, 0)
+    with pytest.raises(GrbrayError, match="room for 8"):
+        placement.place("gpu", 9)
+
+
+def _container(group):
+    return group["template"]["spec"]["containers"][0]
+
+
+def test_the_ray_job_tells_its_driver_the_true_worker_groups(bare_head, monkeypatch):
+    cluster = RAY_JOB["rayClusterSpec"]
+    for variable in _container(cluster["headGroupSpec"])["env"]:
+        monkeypatch.setenv(variable["name"], variable["value"])
+    expected = []
+    for group in cluster["workerGroupSpecs"]:
+        assert group["replicas"] == group["minReplicas"] == 0
+        limits = _container(group)["resources"]["limits"]
+        names = {"CPU": "cpu", "GPU": "nvidia.com/gpu"}
+        node = {name: float(limits[key]) for name, key in names.items() if key in limits}
+        assert _container(group)["image"].endswith(":gpu" if "GPU" in node else ":cpu")
+        expected += [node] * group["maxReplicas"]
+    assert placement.scalable_nodes() == expected
+
+
+@pytest.mark.parametrize("text", ["{", "gpu: {resources: {GPU: 1}}", "[]"])
+def test_bad_node_types_are_refused(bare_head, monkeypatch, text):
+    monkeypatch.setenv(placement.NODE_TYPES_VARIABLE, text)
+    with pytest.raises(GrbrayError, match=placement.NODE_TYPES_VARIABLE):
+        placement.place("auto", None)
+
+
+def test_the_ray_job_runs_a_job_of_the_image_on_the_pinned_ray(job):
+    cluster = RAY_JOB["rayClusterSpec"]
+    assert f"\nray=={cluster['rayVersion']}\n" in (ROOT / "requirements.txt").read_text()
+    assert cluster["authOptions"] == {"mode": "token"} and cluster["enableInTreeAutoscaling"]
+    assert cluster["headGroupSpec"]["serviceType"] == "ClusterIP"
+    _, script, *options = shlex.split(RAY_JOB["entrypoint"])
+    assert Path(script).parent == Path(re.search(r"WORKDIR (\S+)", DOCKERFILE)[1], "jobs")
+    assert job(Path(script).stem, *options)["out"].startswith("s3://")
+
+
+def test_the_image_copies_what_exists_and_is_let_in():
+    sources = {name for line in re.findall(r"^COPY (.+) \S+$", DOCKERFILE, re.M) for name in line.split()}
+    allowed = re.findall(r"^!(.+)$", (ROOT / "infra/Dockerfile.dockerignore").read_text(), re.M)
+    assert sources == set(allowed) >= {"grbray", "jobs", PROJECT["readme"]}
+    assert all((ROOT / name).exists() for name in sources)
+    assert re.search(r"PACKAGE='\.\[(\w+)\]'", DOCKERFILE)[1] in PROJECT["optional-dependencies"]
