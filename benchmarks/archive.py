@@ -1,9 +1,5 @@
-"""Speed and memory of exposure maps and archive reading: `python benchmarks/archive.py FOLDER`.
+"""Speed and memory of exposure maps and archive reading, for `benchmarks.speed`. Times are CPU seconds."""
 
-FOLDER keeps the flight-size files (about 0.5 GB), so that they are made once. Times are CPU seconds.
-"""
-
-import argparse
 import gzip
 import os
 import tempfile
@@ -152,14 +148,5 @@ def peak_memory(folder: Path) -> list[Row]:
     return rows
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
-    print(f"{'path':38}{'size':14}{'measured':>10}{'baseline':>10}{'ratio':>8}  target")
-    for result in (*exposure_maps(), *reading(folder), *cached_triggers(folder), *peak_memory(folder)):
-        print("{:38}{:14}{:10.3f}{:10.3f}{:8.3f}  {}".format(*result))
-
-
-if __name__ == "__main__":
-    main()
+def all_rows(folder: Path) -> list[Row]:
+    return [*exposure_maps(), *reading(folder), *cached_triggers(folder), *peak_memory(folder)]

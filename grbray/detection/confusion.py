@@ -11,7 +11,7 @@ from grbray.instrument.grid import APERTURE_RADIUS, GRID, Grid, separations
 from grbray.instrument.observation import Observation, PositionPrior
 from grbray.instrument.response import Response
 
-CONFUSED_ODDS = 20.0  # an empty field reaches these odds far less than once in 20
+CONFUSED_ODDS = 5.0  # about one empty field in a hundred reaches these odds
 PLANE_HALF_WIDTH = 5.0  # degrees of latitude within which the Galaxy outshines the background
 _SOURCE_PHOTONS = np.geomspace(3, 3000, 9)
 _NEAR = 3.0  # degrees: a source this close to a searched position mimics a burst

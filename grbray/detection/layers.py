@@ -13,18 +13,25 @@ SMOOTHING_RADIUS = 6.0
 _COMPRESSION = 8.0  # errors in the log likelihood ratio count in full up to here, and relatively beyond
 
 
+def smoothing_kernel(architecture: Architecture) -> np.ndarray:
+    """Along one axis: a Gaussian that peaks at 1."""
+    reach = int(SMOOTHING_RADIUS / architecture.pixel)
+    return np.exp(-0.5 * (np.arange(-reach, reach + 1) * architecture.pixel / SMOOTHING_WIDTH) ** 2)
+
+
 def smoothing_matrix(architecture: Architecture) -> np.ndarray:
-    """Smooths one axis with a Gaussian that peaks at 1."""
-    axis = np.arange(architecture.size) * architecture.pixel
-    lags = np.abs(axis[:, None] - axis)
-    return (np.exp(-0.5 * (lags / SMOOTHING_WIDTH) ** 2) * (lags <= SMOOTHING_RADIUS)).astype(np.float32)
+    kernel = smoothing_kernel(architecture)
+    bands = (
+        weight * np.eye(architecture.size, k=lag) for lag, weight in enumerate(kernel, -(len(kernel) // 2))
+    )
+    return np.sum(list(bands), axis=0).astype(np.float32)
 
 
 class Render(keras.layers.Layer):
     """From padded rows of cell numbers and amplitudes, and the background level, to the input image."""
 
-    def __init__(self, architecture: Architecture) -> None:
-        super().__init__()
+    def __init__(self, architecture: Architecture, name: str) -> None:
+        super().__init__(name=name)
         self.size = architecture.size
         self.smoothing = smoothing_matrix(architecture) if architecture.family == "paper" else None
 
@@ -50,14 +57,14 @@ def build(architecture: Architecture) -> keras.Model:
     def initialiser() -> keras.Initializer:
         return keras.initializers.VarianceScaling(1.0, "fan_avg", "uniform")
 
-    x = Render(architecture)(*inputs)
+    x = Render(architecture, name="image")(*inputs)
     for layer in architecture.convolutions:
         x = keras.layers.Conv2D(
             layer.filters, layer.kernel, layer.stride, activation="relu", kernel_initializer=initialiser()
         )(x)
         if layer.pool > 1:
             x = keras.layers.MaxPooling2D(layer.pool)(x)
-    x = keras.layers.Flatten()(x)
+    x = keras.layers.Flatten(name="features")(x)
     x = keras.layers.Dropout(0.25)(x) if paper else keras.layers.Concatenate()([x, inputs[2]])
     for units in architecture.dense:
         x = keras.layers.Dense(units, activation="relu", kernel_initializer=initialiser())(x)
@@ -68,6 +75,19 @@ def build(architecture: Architecture) -> keras.Model:
     return keras.Model(
         inputs, _COMPRESSION * keras.layers.Dense(1, kernel_initializer=initialiser())(x)[:, 0]
     )
+
+
+def after(model: keras.Model, layer: str) -> keras.Model:
+    """The part of a paper network that follows the layer `image` or `features`."""
+    return keras.Model(model.get_layer(layer).output, model.output)
+
+
+def runs_on_cpu() -> bool:
+    if keras.backend.backend() == "jax":
+        return all(device.startswith("cpu") for device in keras.distribution.list_devices())
+    import tensorflow as tf
+
+    return not tf.config.list_physical_devices("GPU")
 
 
 def losses(architecture: Architecture, targets: Any, logits: Any) -> Any:

@@ -11,7 +11,8 @@ from grbray.instrument.observation import Observation
 from grbray.instrument.photons import PhotonLists
 
 CONTAINMENT = 0.9
-MARGIN = 5.0  # degrees beyond the trigger's region, so that the answer does not lean on the trigger
+MARGIN = 3.5  # degrees beyond the trigger's region over which the prior is flat, so that the photons decide
+PIXEL_ERROR = 0.04  # degrees: how well a PSF on 0.5° pixels can place even the brightest burst
 _NODES = 41
 _NEGLIGIBLE = 9.0
 
@@ -30,12 +31,22 @@ def localise(photons: PhotonLists, observation: Observation, contrast: np.ndarra
     overlap = psf_overlap(observation.exposure, profile, GRID)
     # Where almost none of a burst's photons would be seen, it cannot be placed.
     overlap = np.maximum(overlap, 1e-3 * overlap.max())
+    widest = GRID.half_width - GRID.pixel
+
+    def scan(maps: PhotonLists, contrasts: np.ndarray, reach: float) -> np.ndarray:
+        photon_x, photon_y = (axis[maps.pixels] for axis in GRID.centres)
+        return _scan(maps.offsets, photon_x, photon_y, contrasts, profile, overlap, reach)
+
+    reach = min(observation.prior.radius() + MARGIN, widest)
+    found = scan(photons, contrast, reach)
+    # A burst that is not where the trigger says must not be pinned to the edge of the scan.
+    stray = np.abs(found[:, :2]).max(axis=1) > reach - GRID.pixel
+    found[stray] = scan(photons[stray], contrast[stray], widest)
+    x, y, radius, amplitude = found.T
     photon_x, photon_y = (axis[photons.pixels] for axis in GRID.centres)
-    reach = min(observation.prior.radius() + MARGIN, GRID.half_width - GRID.pixel)
-    x, y, radius, amplitude = _scan(photons.offsets, photon_x, photon_y, contrast, profile, overlap, reach).T
     owners = photons.owners
     odds = amplitude[owners] * look_up(profile, np.hypot(photon_x - x[owners], photon_y - y[owners]))
-    return Localisation(x, y, radius, odds / (1 + odds))
+    return Localisation(x, y, np.hypot(radius, PIXEL_ERROR), odds / (1 + odds))
 
 
 _HALF_WIDTH, _PIXEL = GRID.half_width, GRID.pixel

@@ -14,6 +14,6 @@ epochs: [3, 6, 9]
 batch_size: [128, 256, 512]
 learning_rate: [0.001, 0.002, 0.004, 0.008, 0.016]
 max_multiply_adds: 120000  # for one map
-training_maps: 24000
-validation_maps: 15000
+training_maps: 16000
+validation_maps: 9000
 gpus_per_trial: 0.1  # where the cluster has GPUs

@@ -1,0 +1,215 @@
+"""Print the table of docs/performance.md: python -m benchmarks.speed FOLDER [SECTION...] [--large]
+
+FOLDER takes the outputs, and keeps the flight-size archive between runs. Each baseline is measured here too.
+"""
+
+import argparse
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from astropy.io import fits
+from astropy.table import Table
+
+import grbray
+from benchmarks import archive as archive_benchmark
+from benchmarks import baselines
+from benchmarks.timing import command, seconds
+from benchmarks.validation.scenes import background_maps, burst_maps, exposure_of
+from grbray.detection.architecture import PAPER
+from grbray.detection.encoding import Encoder
+from grbray.detection.thresholds import ScoreHistogram
+from grbray.instrument.observation import Observation
+from grbray.instrument.time import DAY, Instant
+from grbray.pipeline.models import load_model
+from grbray.pipeline.simulate import make_recipe
+from grbray.simulation.demo import DEMO_START, live_times, visible_position
+
+Options = argparse.Namespace
+Rows = Iterator[tuple[str, str]]
+USUAL, UNTUNED = ("pass", 4e4, 10.4), ("earth", 1e5, 20.0)
+
+
+def calibrate(options: Options) -> Rows:
+    baseline = baselines.paper_pipeline_rate(exposure_of(*USUAL[:2]))
+    yield "the paper's pipeline", f"{baseline:.0f} maps/s"
+    fits.writeto(options.scratch / "cut.fits", exposure_of(*UNTUNED[:2]))
+    untuned = ["--exposure", options.scratch / "cut.fits", "--background", UNTUNED[2]]
+    cases = [
+        (100_000, 3, []),
+        (10_000_000, 3, []),
+        (3_000_000, 1, untuned),
+        *[(100_000_000, 3, [])] * options.large,
+    ]
+    for maps, levels, extra in cases:
+        out = options.folder / f"calibrate-{maps}"
+        shutil.rmtree(out, ignore_errors=True)
+        timing = command("calibrate", "--maps", maps, "--out", out, *extra)
+        label = f"{levels} x {maps:.0e} maps" + " of 1e5 cm² s at g_iso 20, cut by the Earth" * bool(extra)
+        yield label, f"{timing}; {levels * maps / timing.seconds / baseline:.0f} times the paper's pipeline"
+
+
+def profile(_: Options) -> Rows:
+    """Where one shard of a calibration spends its time. Run it with `taskset -c 0` for one core."""
+    recipe, model, n = make_recipe(background=10.4, grb_fraction=0), load_model(), 250_000
+    photons = recipe.draw(0, n).photons
+    scores = model.network.score(photons, recipe.exposure, 4.15)
+    encoder = Encoder(model.architecture, recipe.exposure)
+    cropped = encoder.crop(photons)
+    distinct = len(np.unique(encoder.fingerprints(cropped)))
+    size = model.network.batch_size
+    batch = encoder.encode(cropped[cropped.sizes <= 4][:size], np.full(size, 4.15), np.ones(size))
+    network = seconds(lambda: [model.network.model.predict_on_batch(batch) for _ in range(distinct // size)])
+    parts = {
+        "simulate": seconds(recipe.draw, 1, n),
+        "crop, find repeats, encode": seconds(model.network.score, photons, recipe.exposure, 4.15) - network,
+        "network": network,
+        "histogram": seconds(ScoreHistogram.of, scores),
+    }
+    yield from ((name, f"{1e9 * value / n:.0f} ns a map") for name, value in parts.items())
+    square = np.ones((2000, 2000), np.float32)
+    peak = 2000**3 / min(seconds(np.matmul, square, square) for _ in range(3))
+    rate = distinct * model.architecture.multiply_adds / network
+    yield "distinct inputs", f"{distinct / n:.1%}"
+    yield "multiply-adds a second", f"{rate:.2g} in the network, {peak:.2g} in a large matrix product"
+
+
+def simulate(options: Options) -> Rows:
+    for shape, centre, g_iso in (USUAL, UNTUNED):
+        exposure = exposure_of(shape, centre)
+        plain = seconds(baselines.poisson_maps, np.random.default_rng(0), exposure, g_iso, 2000) / 2000
+        recipe = make_recipe(background=g_iso, grb_fraction=0, exposure=exposure)
+        recipe.draw(0, 1)
+        for n in (1000, 250_000, 2_500_000):
+            rate = n / seconds(recipe.draw, 0, n)
+            yield (
+                f"in memory, {n} maps, {shape}",
+                f"{rate:.3g} maps/s; {rate * plain:.0f} times a draw per pixel",
+            )
+    for maps, fraction in [
+        (300_000, 0),
+        (30_000_000, 0),
+        (30_000_000, 0.5),
+        *[(300_000_000, 0)] * options.large,
+    ]:
+        out = options.scratch / "shards"
+        timing = command("simulate", "--maps", maps, "--grb-fraction", fraction, "--out", out)
+        size = sum(path.stat().st_size for path in out.iterdir()) / maps
+        yield f"to Parquet, {maps:.0e} maps, {fraction:.0%} bursts", f"{timing}; {size:.1f} bytes a map"
+        shutil.rmtree(out)
+
+
+def paper_cnn(options: Options) -> Rows:
+    """Run it with `taskset -c 0`: a worker has one core, and plain Keras would take them all."""
+    from grbray.detection import layers
+    from grbray.detection.network import Network
+
+    plain = layers.build(PAPER)
+    if options.paper_model:
+        plain.set_weights(load_model(options.paper_model).weights)
+    dense, network = layers.after(plain, "image"), Network(PAPER, plain.get_weights())
+    for (shape, centre, g_iso), n in ((USUAL, 200), (USUAL, 2000), (USUAL, 20_000), (UNTUNED, 2000)):
+        exposure = exposure_of(shape, centre)
+        photons = background_maps(np.random.default_rng(0), exposure, g_iso, n)
+        images = baselines.smoothed(photons[:200].to_counts(), np.where(exposure > 0, exposure, 1))
+        dense.predict_on_batch(images)
+        network.score(photons[:10], exposure, 1.0)
+        baseline = 200 / min(seconds(dense.predict_on_batch, images) for _ in range(3))
+        rate = n / seconds(network.score, photons, exposure, 1.0)
+        yield (
+            f"{n} maps, {shape}",
+            f"{rate:.0f} maps/s; {rate / baseline:.2f} times plain Keras on dense maps",
+        )
+
+
+def detect(options: Options) -> Rows:
+    rng, path = np.random.default_rng(0), options.scratch / "counts.fits"
+    fits.writeto(path, burst_maps(rng, Observation(exposure_of(*USUAL[:2])), 10.4, 2e-4, 1)[0].to_counts()[0])
+    yield "grbray --help", f"{min(command('--help').seconds for _ in range(3)):.2f} s"
+    grbray.detect(path, 4e4, 10.4)
+    yield "grbray detect, cold start", str(command("detect", "--counts", path, "--exposure", 4e4))
+    for shape, centre, g_iso in (USUAL, UNTUNED, ("pass", 2e5, 30.0)):
+        exposure = exposure_of(shape, centre)
+        counts = burst_maps(rng, Observation(exposure), g_iso, 8 / centre, 1)[0].to_counts()
+        for error in (0, 10):
+            taken = min(seconds(grbray.detect, counts, exposure, g_iso, error_radius=error) for _ in range(2))
+            yield f"one map, {shape} {centre:g} {g_iso:g}, error {error}°", f"{taken:.2f} s"
+    for (shape, centre, g_iso), n in (
+        (USUAL, 1000),
+        (USUAL, 10_000),
+        (UNTUNED, 10_000),
+        *[(USUAL, 100_000)] * options.large,
+    ):
+        recipe = make_recipe(background=g_iso, exposure=exposure_of(shape, centre))
+        stack = np.concatenate(
+            [recipe.draw(part, 1000).photons.to_counts().astype(np.uint8) for part in range(n // 1000)]
+        )
+        yield (
+            f"{n} maps, half with bursts, {shape}",
+            f"{seconds(grbray.detect, stack, recipe.exposure, g_iso):.2f} s",
+        )
+        if (shape, n) == ("pass", 10_000):
+            yield (
+                "the same with no background given",
+                f"{seconds(grbray.detect, stack, recipe.exposure):.2f} s",
+            )
+
+
+def archive(options: Options) -> Rows:
+    for row in archive_benchmark.all_rows(options.folder / "flight-size"):
+        yield (
+            f"{row.path}, {row.size}",
+            f"{row.measured:.3g} against {row.baseline:.3g}: ratio {row.ratio:.3g}",
+        )
+
+
+def search(options: Options) -> Rows:
+    folder = options.folder / "flight-size"
+    archive_benchmark.flight_size_archive(folder)
+    plain = sum(seconds(archive_benchmark.decompress, str(path)) for path in folder.rglob("*.gz"))
+    yield "decompressing every file", f"{plain:.1f} s"
+    for n in (20, 200):
+        times = live_times(DEMO_START + 0.5 * DAY, DEMO_START + 2.9 * DAY, n)
+        rows = [
+            (f"T{i}", Instant(t).utc, *visible_position(t, i), 6.0 * (i % 2)) for i, t in enumerate(times)
+        ]
+        table = options.scratch / f"triggers{n}.ecsv"
+        Table(rows=rows, names=["name", "time", "ra", "dec", "error"]).write(table)
+        os.environ["GRBRAY_CACHE"] = str(options.scratch / f"cache{n}")
+        timing = command("search", table, "--archive", folder, "--out", options.scratch / f"search{n}")
+        yield (
+            f"{n} triggers, half of them wide",
+            f"{timing}; allowed {1.5 * plain + 2 * n:.0f} s and start-up",
+        )
+
+
+def triggers(options: Options) -> Rows:
+    if reference := os.environ.get("GRBRAY_REFERENCE_DATA"):
+        timing = command("triggers", Path(reference, "catalogs"), "--out", options.scratch / "all.ecsv")
+        yield "all reference catalogues", str(timing)
+
+
+def run(options: Options) -> Rows:
+    yield "grbray run", str(command("run", "--out", options.scratch / "run"))
+
+
+SECTIONS = {
+    f.__name__: f for f in (calibrate, profile, simulate, paper_cnn, detect, archive, search, triggers, run)
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+    parser.add_argument("--large", action="store_true", help="add inputs ten times the usual size")
+    parser.add_argument("--paper-model", help="trained weights for paper_cnn, instead of initial ones")
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=arguments.folder) as scratch:
+        arguments.scratch = Path(scratch)
+        for section in arguments.sections or SECTIONS:
+            for label, result in SECTIONS[section](arguments):
+                print(f"{section:<10} {label:<52} {result}", flush=True)

@@ -1,0 +1,44 @@
+"""Wall time and peak memory, of a function or of a command with all its processes."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    largest_gb: float  # the resident memory of the largest process
+    total_gb: float  # summed over processes, counting shared libraries in each
+
+    def __str__(self) -> str:
+        return (
+            f"{self.seconds:.2f} s, {self.largest_gb:.2f} GB largest process, {self.total_gb:.1f} GB summed"
+        )
+
+
+def seconds(work: Callable[..., object], *arguments: object, **options: object) -> float:
+    start = time.perf_counter()
+    work(*arguments, **options)
+    return time.perf_counter() - start
+
+
+def command(*words: object) -> Timing:
+    """Of `grbray` with these words."""
+    start, largest, total = time.perf_counter(), 0, 0
+    program = Path(sys.executable).with_name("grbray")
+    process = psutil.Popen([program, *map(str, words)], stdout=subprocess.DEVNULL)
+    while True:
+        with suppress(psutil.Error):
+            sizes = [one.memory_info().rss for one in (process, *process.children(recursive=True))]
+            largest, total = max(largest, *sizes), max(total, sum(sizes))
+        with suppress(psutil.TimeoutExpired):
+            if process.wait(0.5):
+                raise RuntimeError(f"grbray {words[0]} failed")
+            return Timing(time.perf_counter() - start, largest / 1e9, total / 1e9)

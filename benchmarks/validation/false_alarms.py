@@ -1,0 +1,101 @@
+"""True false-alarm rates, over the stated ones."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import stats
+
+from benchmarks.validation.scenes import background_maps, exposure_of, stated_sigmas, tilted_maps
+from grbray.detection.counting import p_value_of
+from grbray.detection.likelihood import LikelihoodRatio
+from grbray.detection.significance import sample_background
+from grbray.detection.templates import Templates
+from grbray.detection.totals import law_of
+from grbray.instrument.observation import (
+    G_ISO_UNIT,
+    KnownBackground,
+    MeasuredBackground,
+    Observation,
+    PositionPrior,
+)
+from grbray.pipeline.models import load_model
+
+SIGMAS = np.array([3.0, 5.0])
+MIN_COUNTS, LONGEST_OVER_SHORTEST = 10, 32 / 6
+
+
+def _ratios(sigma: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return weights @ (sigma[:, None] >= SIGMAS) / p_value_of(SIGMAS)
+
+
+def known(shape: str, centre: float, g_iso: float, n: int, prior: PositionPrior | None = None) -> dict:
+    rng = np.random.default_rng(1)
+    observation = Observation(exposure_of(shape, centre), KnownBackground(g_iso), prior or PositionPrior())
+    maps, weights = tilted_maps(rng, observation, g_iso, n)
+    found = stated_sigmas(maps, observation)
+    at_3, at_5 = _ratios(found["sigma"], weights)
+    return {
+        "detector": found["detector"][0],
+        "3σ": at_3,
+        "5σ": at_5,
+        "error at 7σ": _error_at(observation, 7),
+    }
+
+
+def _error_at(observation: Observation, sigma: float) -> float:
+    likelihood = LikelihoodRatio(Templates.of(observation))
+    law = law_of(observation.background, likelihood.templates.exposure_sum)
+    density, network = float(likelihood.templates.background_density(law.mean)), load_model().network
+    detector = (
+        None if observation.prior.is_wide else lambda maps: network.score(maps, observation.exposure, density)
+    )
+    tail = sample_background(likelihood, law).tail(detector)
+    found = tail.significance(tail.threshold(p_value_of(np.array([sigma]))))
+    return float(found.p_value_err[0] / found.p_value[0])
+
+
+def conditioned(shape: str, centre: float, g_iso: float, n: int) -> dict:
+    """With no background given."""
+    observation = Observation(exposure_of(shape, centre))
+    maps, weights = tilted_maps(np.random.default_rng(2), observation, g_iso, n)
+    return dict(zip(("3σ", "5σ"), _ratios(stated_sigmas(maps, observation)["sigma"], weights), strict=True))
+
+
+def plain(shape: str, centre: float, g_iso: float, n: int) -> dict:
+    """Counted among plain background maps, with no weights at all."""
+    observation = Observation(exposure_of(shape, centre), KnownBackground(g_iso))
+    maps = background_maps(np.random.default_rng(3), observation.exposure, g_iso, n)
+    alarms = int((stated_sigmas(maps, observation)["sigma"] >= 3).sum())
+    return {"alarms": alarms, "3σ": alarms / n / p_value_of(3)}
+
+
+def off_windows(six_hour_counts: float, nodes: int) -> list[tuple[int, float, float]]:
+    """Every outcome of the stopping rule, as (counts, expected counts, probability)."""
+    longest = six_hour_counts * LONGEST_OVER_SHORTEST
+    outcomes = [(m, six_hour_counts, stats.poisson.pmf(m, six_hour_counts)) for m in range(MIN_COUNTS, 200)]
+    outcomes += [(m, longest, stats.poisson.pmf(m, longest)) for m in range(MIN_COUNTS)]
+    edges = np.linspace(six_hour_counts, min(longest, 35), nodes + 1)
+    chances = np.diff(stats.gamma.cdf(edges, MIN_COUNTS))
+    outcomes += [(MIN_COUNTS, mid, p) for mid, p in zip((edges[1:] + edges[:-1]) / 2, chances, strict=True)]
+    return [outcome for outcome in outcomes if outcome[2] > 2e-4]
+
+
+def measured(
+    shape: str,
+    centre: float,
+    g_iso: float,
+    six_hour_counts: float,
+    n: int,
+    nodes: int = 12,
+    prior: PositionPrior | None = None,
+) -> dict:
+    """With the background estimated under the search's stopping rule, summed over its outcomes."""
+    observation = Observation(exposure_of(shape, centre), prior=prior or PositionPrior())
+    maps, weights = tilted_maps(np.random.default_rng(4), observation, g_iso, n)
+    total = np.zeros(len(SIGMAS))
+    for counts, expected, chance in off_windows(six_hour_counts, nodes):
+        background = MeasuredBackground(counts, expected / (g_iso * G_ISO_UNIT))
+        total += chance * _ratios(
+            stated_sigmas(maps, replace(observation, background=background))["sigma"], weights
+        )
+    return dict(zip(("3σ", "5σ"), total, strict=True))

@@ -1,0 +1,73 @@
+"""Steady sources in simulated fields, and the background model against a real empty field."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy import stats
+
+from benchmarks.validation.scenes import exposure_of
+from grbray.detection.confusion import OffField, background_radius, confusion, steady_sky_p_value
+from grbray.detection.totals import law_of
+from grbray.instrument.grid import GRID, Grid, deproject, separations
+from grbray.instrument.observation import G_ISO_UNIT, MeasuredBackground, Observation, PositionPrior
+
+SIX_HOURS = 1.3e6  # cm² s
+VELA_RADIUS = 4.0
+
+
+def steady_source(flux: float, offset: float, prior: PositionPrior, n: int, g_iso: float = 10.4) -> dict:
+    """How often the field is called confused, and how often its on/off test then reaches 3σ."""
+    rng, observation = np.random.default_rng(6), Observation(exposure_of("pass", 4e4), prior=prior)
+    grid = Grid(2 * int(np.ceil(background_radius(prior) + 5)), 1.0)
+    off_exposure = SIX_HOURS * grid.solid_angles
+
+    def draw(on: Grid, exposure: np.ndarray) -> np.ndarray:
+        psf = observation.response.psf(separations(on.directions, deproject(offset, 0.0)))
+        return np.repeat(
+            np.arange(on.size**2), rng.poisson((g_iso * G_ISO_UNIT + flux * psf) * exposure.ravel())
+        )
+
+    confused = alarms = 0
+    for _ in range(n):
+        off = OffField(grid, off_exposure.reshape(grid.shape), draw(grid, off_exposure))
+        if confusion(off, observation):
+            confused += 1
+            alarms += steady_sky_p_value(draw(GRID, observation.exposure), observation, off) < 1.35e-3
+    return {"fields": n, "confused": confused, "then at 3σ": alarms}
+
+
+def empty_flight_field(reference: Path) -> dict:
+    """Each hour's count against the law that the hours before it predict, and the photons' spread."""
+    stem = reference / "flight" / "VELA_2018dq1_3600s_emin100_emax10000_r4_empty.ap"
+    _, _, exposure, counts = np.loadtxt(stem, usecols=range(4), unpack=True)
+    exposure, counts = (
+        exposure[exposure > 0] * 2 * np.pi * (1 - np.cos(np.radians(VELA_RADIUS))),
+        counts[exposure > 0],
+    )
+    at_least, beyond = [], []
+    for hour in range(1, len(counts)):
+        earlier = np.cumsum(counts[hour - 1 :: -1])
+        length = max(np.searchsorted(earlier, 10) + 1, 6)
+        if length <= hour:
+            law = law_of(
+                MeasuredBackground(int(earlier[length - 1]), exposure[hour - length : hour].sum()),
+                exposure[hour],
+            )
+            tail = stats.nbinom(law.shape, 1 / (1 + law.alpha)).sf([counts[hour] - 1, counts[hour]])
+            at_least.append(tail[0])
+            beyond.append(tail[1])
+    # A p-value drawn between the two is uniform if the law is right; take its expected share below a level.
+    high, low = np.array(at_least), np.array(beyond)
+    shares = {
+        f"p<{level}": np.clip((level - low) / (high - low), 0, 1).mean() / level
+        for level in (0.1, 0.01, 0.00135)
+    }
+    mean = counts.sum() / exposure.sum() * exposure
+    offsets = np.loadtxt(f"{stem}.ph", usecols=7)
+    return {
+        "hours": len(high),
+        "g_iso": counts.sum() / exposure.sum() / G_ISO_UNIT,
+        **shares,
+        "variance/Poisson": ((counts - mean) ** 2).sum() / mean.sum(),
+        "isotropy KS p": stats.kstest((offsets / VELA_RADIUS) ** 2, "uniform").pvalue,
+    }
