@@ -26,7 +26,7 @@ from grbray.tables import read_table, write_table
 
 _RECORD = "_report.json"
 _SHOWN_MAPS = 40_000
-_EFFICIENCY_MAPS = (10_000, 60_000)
+_EFFICIENCY_MAPS = (10_000, 40_000)
 _EFFICIENCY_WORK = 5e11  # multiply-adds, where the range of maps allows
 
 

@@ -45,7 +45,7 @@ def study_archive(
     }
     origin = provenance(configuration=configuration, inputs=[archive.name], simulated=archive.is_simulated)
     for draw in (exposure_pattern, exposure_distribution, background_distribution):
-        FigureFolder(out, origin).save(draw.__name__, draw(survey))
+        FigureFolder(out, origin).save(draw.__name__, draw, survey)
     tables = {"pattern": survey.pattern, "exposures": survey.exposures, "backgrounds": survey.backgrounds}
     for name, table in (tables | {"conditions": conditions}).items():
         table.meta.update(origin)

@@ -36,8 +36,8 @@ def study_fluxes(catalogue: storage.Location, out: storage.Location) -> Table:
         configuration={"min_flux": MIN_FLUX, "bin_width": BIN_WIDTH}, inputs=[storage.absolute(catalogue)]
     )
     figures = FigureFolder(out, origin)
-    figures.save("flux_duration", flux_against_duration(bursts))
-    figures.save("flux_distribution", flux_distribution(fit))
+    figures.save("flux_duration", flux_against_duration, bursts)
+    figures.save("flux_distribution", flux_distribution, fit)
     for name, table in {"fluxes": bursts, "flux_law": law}.items():
         table.meta.update(origin)
         write_table(table, storage.join(out, f"{name}.ecsv"))

@@ -17,12 +17,12 @@ def stated_against_observed(p_values: np.ndarray) -> Figure:
     # The k-th smallest of n uniform numbers has a beta distribution.
     low, high = (betaincinv(ranks, count + 1 - ranks, level) for level in (0.025, 0.975))
 
-    figure = new_figure(5.4, 4.6)
+    figure = new_figure(5.4, 5.0)
     axes = figure.subplots()
     label = "95% band for exact p-values"
     axes.fill_betweenx(observed, low, high, color="0.85", linewidth=4 * (count == 1), label=label)
     axes.plot([0.5 / count, 1], [0.5 / count, 1], color="0.3", linewidth=0.8, label="observed = stated")
     axes.plot(stated, observed, "o", markersize=3.5, label=f"controls ({count})")
     axes.set(xscale="log", yscale="log", xlabel="Stated p-value", ylabel="Share of controls at or below it")
-    axes.legend(loc="upper left")
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
     return figure

@@ -68,7 +68,7 @@ def exposure_and_arrivals(row: Row, details: dict[str, Any]) -> Figure:
     axes.set(xlabel="Offset in l (deg)", ylabel="Offset in b (deg)", title=_title(row))
     figure.colorbar(image, figure.add_axes((0.65, 0.575, 0.025, 0.335)), label="Exposure (10³ cm² s)")
 
-    live = figure.add_axes((0.135, 0.09, 0.73, 0.33))
+    live = figure.add_axes((0.135, 0.09, 0.715, 0.33))
     areas = details["live_area"]
     edges = np.minimum(np.arange(len(areas) + 1) * details["time_bin"], row["window"])
     live.stairs(areas, edges, fill=True, color="0.85", label="effective area")
@@ -87,7 +87,7 @@ def exposure_and_arrivals(row: Row, details: dict[str, Any]) -> Figure:
     # Plain labels spare the start-up of Matplotlib's mathematics.
     arrivals.set_yticks([100, 300, 1000, 3000, 10000], ["100", "300", "1000", "3000", "10000"])
     arrivals.minorticks_off()
-    figure.legend(loc="center", bbox_to_anchor=(0.5, 0.45), ncols=3, frameon=False, fontsize=9)
+    figure.legend(loc="center", bbox_to_anchor=(0.5, 0.45), ncols=3, frameon=False, fontsize=11)
     return figure
 
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,9 @@ from matplotlib.figure import Figure
 from grbray import storage
 
 DPI = 170
+_FONT = "STIXGeneral"  # comes with Matplotlib, and is embedded several times faster than its default
+# Many journals refuse the default Type 3 fonts.
+_STYLE: Any = {"font.family": _FONT, "mathtext.fontset": "stix", "font.size": 12, "pdf.fonttype": 42}
 _LONGEST_NAME = 28  # characters that fit in a title
 
 
@@ -21,7 +25,7 @@ def new_figure(width: float = 5.6, height: float = 4.2) -> Figure:
 
 def drawable(name: str) -> str:
     """A user's text, which Matplotlib will neither read as mathematics nor lack a glyph for."""
-    glyphs = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    glyphs = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(_FONT)))
     text = "".join(
         letter if letter.isprintable() and glyphs.get_char_index(ord(letter)) else ascii(letter)[1:-1]
         for letter in name
@@ -34,14 +38,15 @@ class FigureFolder:
     folder: storage.Location
     provenance: dict[str, Any]
 
-    def save(self, name: str, figure: Figure) -> bytes:
-        """Write `name`.png and `name`.pdf, and return the PNG."""
-        if self.provenance.get("simulated"):
-            _mark_as_simulated(figure)
+    def save(self, name: str, draw: Callable[..., Figure], *arguments: Any) -> bytes:
+        """Write `draw(*arguments)` in the common style as `name`.png and `name`.pdf, and return the PNG."""
         record = json.dumps(self.provenance)
-        png = self._write(figure, name, "png", {"Description": record})
-        figure.set_layout_engine("none")  # the PNG's layout serves, and solving it is half of the work
-        with matplotlib.rc_context({"pdf.fonttype": 42}):  # journals refuse the default, Type 3
+        with matplotlib.rc_context(_STYLE):
+            figure = draw(*arguments)
+            if self.provenance.get("simulated"):
+                _mark_as_simulated(figure)
+            png = self._write(figure, name, "png", {"Description": record})
+            figure.set_layout_engine("none")  # the PNG's layout serves, and is slow to solve again
             self._write(figure, name, "pdf", {"Subject": record})
         return png
 
@@ -55,4 +60,4 @@ class FigureFolder:
 def _mark_as_simulated(figure: Figure) -> None:
     if layout := figure.get_layout_engine():
         layout.set(rect=(0, 0, 1, 0.965))  # type: ignore[call-arg]
-    figure.text(0.99, 0.992, "SIMULATED DATA", ha="right", va="top", size=8, color="firebrick")
+    figure.text(0.99, 0.992, "SIMULATED DATA", ha="right", va="top", size=9, color="firebrick")

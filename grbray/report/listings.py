@@ -81,9 +81,10 @@ DETECTION_COLUMNS = (NAME, SIGMA, Q_VALUE, FLUX, N_ON, STATUS, TIME)
 MEASURED_COLUMNS = (SIGMA, P_VALUE, Q_VALUE, FLUX, FLUENCE, N_ON, EXPOSURE, G_ISO, LI_MA, DETECTOR)
 TRIGGER_COLUMNS = (
     NAME,
-    TIME,
     STATUS,
-    *MEASURED_COLUMNS,
+    *MEASURED_COLUMNS[:4],
+    TIME,
+    *MEASURED_COLUMNS[4:],
     number_column("RA", "ra", ".3f", "deg"),
     number_column("Dec", "dec", ".3f", "deg"),
     number_column("Error", "error_radius", ".3g", "deg"),

@@ -98,5 +98,5 @@ def efficiency_curves(curves: Table) -> Figure:
         )
     panels[-1].set_xlabel("Photons expected from the burst")
     panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
-    panels[0].legend(loc="lower right", fontsize=8)
+    panels[0].legend(loc="lower right", fontsize=10)
     return figure

@@ -12,7 +12,7 @@ from grbray.report.formats import counted, number
 from grbray.report.smoothing import smoothed
 from grbray.simulation.maps import SimulatedMaps
 
-_INTENSITY = "Smoothed intensity (ph cm⁻² s⁻¹ sr⁻¹)"
+_INTENSITY = "Smoothed intensity (ph/cm²/s/sr)"
 
 
 def example_maps(maps: SimulatedMaps, exposure: np.ndarray) -> Figure:
@@ -24,7 +24,7 @@ def example_maps(maps: SimulatedMaps, exposure: np.ndarray) -> Figure:
     for axes, index, image in zip(panels, chosen, images, strict=True):
         shown = _show(axes, image, np.max(images))
         kind = f"burst of {number(maps.flux[index], '.1e')}" if maps.flux[index] else "background"
-        axes.set_title(f"{kind}, {counted(maps.photons.sizes[index], 'photon')}", size=9)
+        axes.set_title(f"{kind}, {counted(maps.photons.sizes[index], 'photon')}", size=11)
     figure.colorbar(shown, ax=panels, label=_INTENSITY, aspect=35)
     return figure
 
@@ -43,12 +43,12 @@ def counts_histograms(maps: SimulatedMaps) -> Figure:
 
 
 def stacked_maps(maps: SimulatedMaps, exposure: np.ndarray) -> Figure:
-    figure = new_figure(5.6, 4.0)
+    figure = new_figure(5.6, 4.3)
     for axes, (name, kind) in zip(figure.subplots(1, 2, sharey=True), _kinds(maps).items(), strict=True):
         image = _mean_intensity(maps.photons[kind], exposure)
         bar = figure.colorbar(_show(axes, 1e3 * image, 1e3 * image.max()), ax=axes, location="bottom")
-        bar.set_label("10⁻³ ph cm⁻² s⁻¹ sr⁻¹")
-        axes.set_title(f"{name}, {kind.sum()} maps", size=9)
+        bar.set_label("$10^{-3}$ ph/cm²/s/sr")
+        axes.set_title(f"{name}, {kind.sum()} maps", size=11)
     return figure
 
 

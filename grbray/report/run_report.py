@@ -37,18 +37,18 @@ class RunContent:
 
 
 def write_run_report(folder: str, run: RunContent) -> None:
-    drawn = {
-        "example_maps": population_figures.example_maps(run.maps, run.exposure),
-        "counts_histograms": population_figures.counts_histograms(run.maps),
-        "stacked_maps": population_figures.stacked_maps(run.maps, run.exposure),
-        "learning_curves": model_figures.learning_curves(run.metrics["history"]),
-        "roc": model_figures.roc(run.metrics["test"]),
-        "p_values": model_figures.p_value_curves(run.p_values, run.thresholds),
-        "efficiency": model_figures.efficiency_curves(run.efficiency),
+    drawn: dict[str, tuple[Any, ...]] = {
+        "example_maps": (population_figures.example_maps, run.maps, run.exposure),
+        "counts_histograms": (population_figures.counts_histograms, run.maps),
+        "stacked_maps": (population_figures.stacked_maps, run.maps, run.exposure),
+        "learning_curves": (model_figures.learning_curves, run.metrics["history"]),
+        "roc": (model_figures.roc, run.metrics["test"]),
+        "p_values": (model_figures.p_value_curves, run.p_values, run.thresholds),
+        "efficiency": (model_figures.efficiency_curves, run.efficiency),
     }
     front = None
     if run.trials is not None:
-        drawn["pareto_front"] = model_figures.pareto_front(run.trials)
+        drawn["pareto_front"] = (model_figures.pareto_front, run.trials)
         front = Listing(_TRIAL_COLUMNS, rows_of(run.trials[run.trials["pareto"]]))
     figures = FigureFolder(storage.join(folder, FIGURES), run.provenance)
     write_page(
@@ -57,7 +57,7 @@ def write_run_report(folder: str, run: RunContent) -> None:
         run=run,
         provenance=run.provenance,
         published=PUBLISHED if run.architecture.family == "paper" else None,
-        images={name: figures.save(name, figure) for name, figure in drawn.items()},
+        images={name: figures.save(name, *recipe) for name, recipe in drawn.items()},
         front=front,
         thresholds=Listing(_THRESHOLD_COLUMNS, rows_of(run.thresholds)),
         sensitivity=Listing(_SENSITIVITY_COLUMNS, _sensitivity_rows(run.efficiency)),

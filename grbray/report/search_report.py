@@ -3,7 +3,6 @@
 import re
 from typing import Any
 
-import numpy as np
 from astropy.table import Table
 
 from grbray import storage
@@ -31,7 +30,7 @@ def write_search_report(
         row["row"] = index
     found = [rows[index] for index in detections]
     # Bright bursts share one bound on the significance.
-    found.sort(key=lambda row: (-round(row["sigma"], 1), -row["n_on"]))
+    found.sort(key=lambda row: (-round(row["sigma"], 1 if row["sigma_is_lower_bound"] else 9), -row["n_on"]))
     for row in found:
         details = detections[row["row"]]
         row["anchor"] = _file_stem(row)
@@ -93,9 +92,9 @@ def _draw(
         figures = FigureFolder(folder, provenance | {"trigger": trigger})
         for kind, draw in {"sky": sky_map, "arrivals": exposure_and_arrivals}.items():
             name = f"{row['anchor']}-{kind}"
-            images[name] = figures.save(name, draw(row, detections[row["row"]]))
+            images[name] = figures.save(name, draw, row, detections[row["row"]])
     if len(p_values):
         images["controls"] = FigureFolder(folder, provenance).save(
-            "controls", stated_against_observed(np.asarray(p_values))
+            "controls", stated_against_observed, p_values
         )
     return images
