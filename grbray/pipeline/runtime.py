@@ -139,4 +139,8 @@ def worker_environment(threads: int = 1) -> dict[str, str]:
 
 
 def prepare_worker() -> None:
+    import ray
+
     os.environ.update(worker_environment())
+    if not ray.get_gpu_ids():
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # on a cluster, Ray leaves it every GPU of its node

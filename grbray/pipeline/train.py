@@ -109,7 +109,7 @@ def _train_on_ray(job: Job, workers: int, device: Device) -> None:
             scaling_config=ray.train.ScalingConfig(
                 num_workers=workers, use_gpu=bool(placement.gpus), resources_per_worker=resources
             ),
-            run_config=ray.train.RunConfig(
+            run_config=ray.train.RunConfig(  # type: ignore[call-arg]  # mypy sees Ray Train V1
                 storage_path=scratch,
                 worker_runtime_env={"env_vars": worker_environment(int(placement.cpus))},
                 failure_config=ray.train.FailureConfig(max_failures=_MAX_FAILURES),
