@@ -9,6 +9,9 @@ from benchmarks.validation import bursts, false_alarms, fields
 from benchmarks.validation.scenes import CONDITIONS
 from grbray.instrument.observation import PositionPrior
 from grbray.pipeline.models import load_model
+from grbray.pipeline.records import provenance
+from grbray.report.figures import FigureFolder
+from grbray.report.model_figures import efficiency_curves
 
 TYPICAL, FAINTEST, BRIGHTEST = ("pass", 4e4, 10.4), ("pass", 5e3, 3.0), ("pass", 2e5, 30.0)
 WIDE = {error: PositionPrior.from_error(error, gbm=True) for error in (2, 10)}
@@ -55,12 +58,19 @@ def efficiency(options: argparse.Namespace) -> Rows:
     models = {"compact CNN": load_model(options.model)}
     if options.paper_model:
         models["paper CNN"] = load_model(options.paper_model)
-    table = bursts.curves(*TYPICAL, 40_000, models)
+    table = bursts.curves(*TYPICAL, 20_000, models)
     if options.curves:
-        table.write(options.curves, overwrite=True)
+        FigureFolder(options.curves, provenance(simulated=True)).save("efficiency", efficiency_curves, table)
     needed = bursts.f50(table)
     for name in dict.fromkeys(table["detector"]):
         yield (name,), {f"{sigma}σ": needed[name, sigma] for sigma in (3, 5)}
+
+
+def drift(options: argparse.Namespace) -> Rows:
+    """What the paper's thresholds, set at 40e3 cm² s, mean at other exposures. Needs --paper-model."""
+    if options.paper_model:
+        for exposure, row in false_alarms.drift(load_model(options.paper_model), (10e3, 20e3, 80e3)).items():
+            yield (f"{exposure:g} cm² s",), row
 
 
 def coverage(_: argparse.Namespace) -> Rows:
@@ -107,15 +117,15 @@ def flight(_: argparse.Namespace) -> Rows:
 
 SECTIONS = {
     f.__name__: f
-    for f in (known, conditioned, measured, sensitivity, efficiency, coverage, confusion, flight)
+    for f in (known, conditioned, measured, sensitivity, efficiency, drift, coverage, confusion, flight)
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument("--model", help="for sensitivity and efficiency, instead of the shipped model")
-    parser.add_argument("--paper-model", help="a trained paper network, for the efficiency section")
-    parser.add_argument("--curves", help="write the efficiency curves to this ECSV file")
+    parser.add_argument("--paper-model", help="a trained paper network, for efficiency and drift")
+    parser.add_argument("--curves", help="draw the efficiency curves into this folder")
     arguments = parser.parse_args()
     for section in arguments.sections or SECTIONS:
         print(f"\n{section}: {SECTIONS[section].__doc__}")

@@ -1,6 +1,7 @@
 """True false-alarm rates, over the stated ones."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import stats
@@ -8,7 +9,8 @@ from scipy import stats
 from benchmarks.validation.scenes import background_maps, exposure_of, stated_sigmas, tilted_maps
 from grbray.detection.counting import p_value_of
 from grbray.detection.likelihood import LikelihoodRatio
-from grbray.detection.significance import sample_background
+from grbray.detection.model import Model
+from grbray.detection.significance import SAMPLED_MAPS, Tail, sample_background
 from grbray.detection.templates import Templates
 from grbray.detection.totals import law_of
 from grbray.instrument.observation import (
@@ -19,6 +21,7 @@ from grbray.instrument.observation import (
     PositionPrior,
 )
 from grbray.pipeline.models import load_model
+from grbray.simulation.spinning import PAPER_EXPOSURE
 
 SIGMAS = np.array([3.0, 5.0])
 MIN_COUNTS, LONGEST_OVER_SHORTEST = 10, 32 / 6
@@ -42,14 +45,16 @@ def known(shape: str, centre: float, g_iso: float, n: int, prior: PositionPrior 
     }
 
 
-def _error_at(observation: Observation, sigma: float) -> float:
+def _tail(observation: Observation, model: Model, n: int = SAMPLED_MAPS) -> Tail:
     likelihood = LikelihoodRatio(Templates.of(observation))
     law = law_of(observation.background, likelihood.templates.exposure_sum)
-    density, network = float(likelihood.templates.background_density(law.mean)), load_model().network
-    detector = (
-        None if observation.prior.is_wide else lambda maps: network.score(maps, observation.exposure, density)
-    )
-    tail = sample_background(likelihood, law).tail(detector)
+    density = float(likelihood.templates.background_density(law.mean))
+    network = partial(model.network.score, exposure=observation.exposure, density=density)
+    return sample_background(likelihood, law, n).tail(None if observation.prior.is_wide else network)
+
+
+def _error_at(observation: Observation, sigma: float) -> float:
+    tail = _tail(observation, load_model())
     found = tail.significance(tail.threshold(p_value_of(np.array([sigma]))))
     return float(found.p_value_err[0] / found.p_value[0])
 
@@ -99,3 +104,20 @@ def measured(
             stated_sigmas(maps, replace(observation, background=background))["sigma"], weights
         )
     return dict(zip(("3σ", "5σ"), total, strict=True))
+
+
+def drift(
+    model: Model, exposures: tuple[float, ...], g_iso: float = 10.4, n: int = 12_000
+) -> dict[float, dict]:
+    def tail(centre: float) -> Tail:
+        observation = Observation(exposure_of("pass", centre), KnownBackground(g_iso))
+        return _tail(observation, model, n)
+
+    thresholds, rows = tail(PAPER_EXPOSURE).threshold(p_value_of(SIGMAS)), {}
+    for centre in exposures:
+        true = tail(centre).significance(thresholds)
+        rows[centre] = {
+            f"{sigma:g}σ is really": found for sigma, found in zip(SIGMAS, true.sigma, strict=True)
+        }
+        rows[centre] |= {f"{s:g}σ rate": p / p_value_of(s) for s, p in zip(SIGMAS, true.p_value, strict=True)}
+    return rows

@@ -44,6 +44,8 @@ def show_search(results: "Table") -> None:
     scored.sort("p_value")
     title = "Most significant triggers" + " (simulated archive)" * results.meta["simulated"]
     names = ["name", "status", "detector", "n_on", "sigma", "q_value", "sigma_lima", "flux", "flux_ul"]
+    bounds = ["≥" * bool(bound) for bound in scored["sigma_is_lower_bound"]]
+    scored["sigma"] = [f"{bound}{sigma:.2f}" for bound, sigma in zip(bounds, scored["sigma"], strict=True)]
     show_table(title, scored[: max(summary["detections"], 10)], names)
     print(", ".join(f"{status}: {count}" for status, count in Counter(results["status"]).most_common()))
     for note in sorted(set(results["note"][results["status"] == "damaged_file"])):

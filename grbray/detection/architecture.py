@@ -7,6 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 from grbray.instrument.grid import GRID
 
 MAX_PARAMETERS = 100_000_000
+SMOOTHING_WIDTH, SMOOTHING_RADIUS = (
+    2.0,
+    6.0,
+)  # degrees: the Gaussian of the paper's input, and where it is cut
 
 
 class Convolution(BaseModel):

@@ -35,8 +35,8 @@ def follow_up(
         return analyse(photons, measured, model)
     analysis = analyse(photons, replace(observation, background=None), model)
     if analysis.table["status"][0] == "ok":
-        analysis.table["status"] = "no_background"
-        analysis.table["note"] = "too little data before the trigger, so a steady source is not ruled out"
+        note = "too little data before the trigger, so a steady source is not ruled out"
+        analysis.table.update(result_table(1, status="no_background", note=note)["status", "note"])
     return analysis
 
 

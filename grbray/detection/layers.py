@@ -6,10 +6,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from grbray.detection.architecture import Architecture
+from grbray.detection.architecture import SMOOTHING_RADIUS, SMOOTHING_WIDTH, Architecture
 
-SMOOTHING_WIDTH = 2.0  # degrees
-SMOOTHING_RADIUS = 6.0
 _COMPRESSION = 8.0  # errors in the log likelihood ratio count in full up to here, and relatively beyond
 
 

@@ -41,9 +41,9 @@ class SparseConvolutions:
 
     def __call__(self, cells: np.ndarray, amplitudes: np.ndarray) -> np.ndarray:
         """The flattened features that enter the dense layers."""
-        change = np.zeros((len(cells), self.size**2), np.float32)
-        np.add.at(change, (np.arange(len(cells))[:, None], cells), amplitudes)
-        change = change.reshape(-1, self.size, self.size, 1)
+        image = np.zeros((len(cells), self.size**2), np.float32)
+        np.add.at(image, (np.arange(len(cells))[:, None], cells), amplitudes)
+        change: np.ndarray = image.reshape(-1, self.size, self.size, 1)
         for layer in self.layers:
             change = _propagate(change, layer.stamp, layer.margin, layer.empty, layer.pool)
         return (change + np.maximum(self.layers[-1].empty, 0)).reshape(len(cells), -1)

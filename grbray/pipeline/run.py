@@ -17,6 +17,7 @@ from grbray.pipeline.simulate import simulate
 from grbray.pipeline.stage import Stage
 from grbray.pipeline.sweep import sweep
 from grbray.pipeline.train import read_metrics, train
+from grbray.report.page import FIGURES, REPORT
 from grbray.simulation.demo import write_demo
 
 
@@ -67,7 +68,7 @@ def run(
         raise GrbrayError(f"unknown preset '{preset}': choose {' or '.join(PRESETS)}")
     plan = replace(PRESETS[preset], **sizes)
     require_positive(**{name: value for name, value in sizes.items() if name != "trials"})
-    stage = Stage(out, "run", {"preset": preset, "seed": seed}, ["report.html"])
+    stage = Stage(out, "run", {"preset": preset, "seed": seed}, [REPORT, FIGURES])
     minutes = estimate_seconds(plan) / 60
     console.print(
         f"run: from the start, about {minutes:,.0f} minutes on two CPU cores (an estimate); a rerun resumes"
@@ -103,4 +104,4 @@ def run(
 
     write_report(stage, data, trained, results, swept=bool(plan.trials))
     stage.finish()
-    return RunResult(read_metrics(model), thresholds, results, stage.path("report.html"))
+    return RunResult(read_metrics(model), thresholds, results, stage.path(REPORT))

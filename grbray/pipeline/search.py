@@ -21,17 +21,12 @@ from grbray.pipeline.search_tables import add_catalogue_statistics, photon_table
 from grbray.pipeline.search_trigger import RECORDS, Record, SearchSettings, Target, TriggerSearch
 from grbray.pipeline.settings import require_positive, validated
 from grbray.pipeline.stage import Stage, digest_of
+from grbray.report.page import FIGURES, REPORT
 from grbray.tables import write_table
 from grbray.triggers.cuts import TriggerCuts, failed_cuts
 from grbray.triggers.read import Source, given_triggers
 
-RESULTS, PHOTONS, REJECTED, CONTROL, REPORT = (
-    "results.ecsv",
-    "photons.ecsv",
-    "rejected.ecsv",
-    "control.ecsv",
-    "report.html",
-)
+RESULTS, PHOTONS, REJECTED, CONTROL = "results.ecsv", "photons.ecsv", "rejected.ecsv", "control.ecsv"
 SHIFT_SECONDS = 1350.0  # three spins, so that a control is often exposed as its trigger is
 MAX_SHIFTS = 1000
 _PAPER_SETTINGS = {"min_exposure": 20e3, "dispersion": False, "gbm_systematic": False}
@@ -102,7 +97,11 @@ def search(
         None
         if out is None
         else Stage(
-            out, "search", configuration, [RESULTS, PHOTONS, REJECTED, CONTROL, REPORT], resumed=[RECORDS]
+            out,
+            "search",
+            configuration,
+            [RESULTS, PHOTONS, REJECTED, CONTROL, REPORT],
+            resumed=[RECORDS, FIGURES],
         )
     )
     failed = failed_cuts(triggers.table, cuts)

@@ -1,6 +1,7 @@
 """One trial of a sweep: train an architecture, and measure its sensitivity in the tail."""
 
 import gc
+import os
 import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -77,6 +78,10 @@ class SweepData:
 
 
 def run_trial(config: dict[str, Any], data: SweepData) -> None:
+    architecture = Architecture.model_validate_json(config["architecture"])
+    if architecture.family == "compact":
+        # oneDNN keeps some 10 MB for every shape that it has seen, and gains these networks little.
+        os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
     prepare_worker()
     import keras
     from ray import tune
@@ -84,10 +89,11 @@ def run_trial(config: dict[str, Any], data: SweepData) -> None:
     from grbray.detection.fitting import Fitter
     from grbray.detection.network import Network
 
-    keras.backend.clear_session(free_memory=False)  # the actor is reused
-    if config["trial"] % 10 == 0:
-        gc.collect()
-    started, architecture = time.monotonic(), Architecture.model_validate_json(config["architecture"])
+    # The actor is reused. Freezing what the imports made keeps each later collection quick.
+    keras.backend.clear_session()
+    if not gc.get_freeze_count():
+        gc.freeze()
+    started = time.monotonic()
     fitter = Fitter(architecture, data.exposure, len(data.training), data.seed)
     network = Network(architecture, compiled=False)
     rng, next_rung = random_stream(data.seed, "sweep shuffle"), 1

@@ -20,7 +20,6 @@ from grbray.simulation.maps import random_stream
 
 if TYPE_CHECKING:
     from grbray.detection.fitting import Fitter
-    from grbray.detection.network import Network
 
 METRICS, CHECKPOINT, PROGRESS = "metrics.json", "_checkpoint.npz", "_progress.json"
 _COLUMNS = [column.name for column in fields(Examples) if column.name != "photons"]
@@ -59,20 +58,17 @@ class Job:
         from ray.train.collective import broadcast_from_rank_zero
 
         from grbray.detection.fitting import Fitter
-        from grbray.detection.network import Network
 
         context = ray.train.get_context()
         rank, n_workers = context.get_world_rank(), context.get_world_size()
         fitter = Fitter(self.architecture, self.data.recipe.exposure, self.data.n_maps, self.seed, n_workers)
-        network = Network(self.architecture, compiled=False)
         validation = self.data.recipe.examples("validation", self.held_out_maps)
         history = self._resume(fitter)
         resumed_from = len(history)
         for epoch in range(resumed_from, self.architecture.epochs):
             loss = self._epoch(fitter, epoch, rank, n_workers)
             if rank == 0:
-                network.model.set_weights(fitter.model.get_weights())
-                found = self._evaluate(fitter, network, validation)
+                found = self._evaluate(fitter, validation)
                 history.append(
                     {"epoch": epoch + 1, "loss": loss, **{f"validation_{k}": v for k, v in found.items()}}
                 )
@@ -84,9 +80,8 @@ class Job:
         if broadcast_from_rank_zero(model.digest) != model.digest:
             raise RuntimeError("the workers ended with different weights")
         if rank == 0:
-            network.model.set_weights(model.weights)
             summary = {"workers": n_workers, "resumed_after_epoch": resumed_from, "history": history}
-            test = self._test(fitter, network, history[-1]["validation_threshold"])
+            test = self._test(fitter, history[-1]["validation_threshold"])
             write_record(
                 self.path(METRICS), {"simulated": True, "model": model.digest, **summary, "test": test}
             )
@@ -121,20 +116,24 @@ class Job:
                 )
         return float(np.mean(losses))
 
-    def _scores(self, network: "Network", examples: Examples) -> np.ndarray:
+    def _scores(self, fitter: "Fitter", examples: Examples) -> np.ndarray:
+        from grbray.detection.network import Network
+
+        # A copy outside the workers' strategy, which one worker can run alone.
+        network = Network(self.architecture, fitter.model.get_weights(), compiled=False)
         return network.score(examples.photons, self.data.recipe.exposure, examples.density, examples.scale)
 
-    def _evaluate(self, fitter: "Fitter", network: "Network", examples: Examples) -> dict[str, float]:
-        scores = self._scores(network, examples)
+    def _evaluate(self, fitter: "Fitter", examples: Examples) -> dict[str, float]:
+        scores = self._scores(fitter, examples)
         # The paper decides at CV = 0.5. A compact network's scale is not a probability of these labels.
         threshold = (
             0.0 if self.architecture.family == "paper" else metrics.best_threshold(scores, examples.label)
         )
         return {"loss": fitter.mean_loss(examples, scores), **_separation(scores, examples, threshold)}
 
-    def _test(self, fitter: "Fitter", network: "Network", threshold: float) -> dict[str, Any]:
+    def _test(self, fitter: "Fitter", threshold: float) -> dict[str, Any]:
         test = self.data.recipe.examples("test", self.held_out_maps)
-        scores = self._scores(network, test)
+        scores = self._scores(fitter, test)
         false_rate, true_rate, _ = metrics.roc_curve(scores, 1.0 - test.label, test.label.astype(float))
         return {
             "maps": len(test),

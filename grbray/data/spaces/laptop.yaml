@@ -11,9 +11,9 @@ pool: [1]
 dense_layers: [1, 2]
 units: [8, 16, 32, 64]
 epochs: [3, 6, 9]
-batch_size: [128, 256, 512]
+batch_size: [128, 256]
 learning_rate: [0.001, 0.002, 0.004, 0.008, 0.016]
-max_multiply_adds: 120000  # for one map
-training_maps: 16000
+max_multiply_adds: 100000  # for one map
+training_maps: 12800
 validation_maps: 9000
 gpus_per_trial: 0.1  # where the cluster has GPUs

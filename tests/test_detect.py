@@ -1,0 +1,207 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from astropy import units
+from astropy.io import fits
+from astropy.table import Table
+
+import grbray
+from grbray.instrument.grid import GRID, Field
+
+FLAT = 40e3 * GRID.solid_angles.reshape(GRID.shape)
+
+
+def counts_with(n):
+    counts = np.zeros(GRID.shape, int)
+    np.add.at(
+        counts,
+        tuple(np.array([(50, 50), (48, 51), (52, 47), (49, 49), (55, 50)][:n], int).reshape(-1, 2).T),
+        1,
+    )
+    return counts
+
+
+def write_map(path, values, l=45.0, b=30.0, **cards):
+    header = Field(l, b).wcs().to_header()
+    header.update(cards)
+    fits.writeto(path, values, header)
+    return path
+
+
+def test_grb_100724b_is_detected_without_a_flux(reference, cli, tmp_path):
+    status, printed = cli(
+        "detect",
+        "--counts",
+        reference / "flight/100724B.cts",
+        "--exposure",
+        10000,
+        "--out",
+        tmp_path / "row.ecsv",
+    )
+    row = Table.read(tmp_path / "row.ecsv")[0]
+    assert status == 0
+    assert "energy band, 30-50000 MeV, is not the model's" in printed
+    assert row["sigma"] >= 3.5
+    assert row["n_on"] == 11
+    assert row["flux"] is row["flux_ul"] is np.ma.masked
+
+
+def test_an_empty_flight_field_gives_a_limit(reference):
+    row = grbray.detect(reference / "flight/MAP1000s_45l_30b.cts", reference / "flight/MAP1000s_45l_30b.exp")[
+        0
+    ]
+    assert (row["status"], row["dispersion"]) == ("ok", False)
+    assert row["sigma"] < 3
+    assert 0 < row["flux_ul"] < 1e-4
+
+
+def test_flight_maps_that_cannot_be_scored(reference):
+    flight = reference / "flight"
+    with pytest.raises(grbray.GrbrayError, match=r"not on the grid.*\(50, 50\)"):
+        grbray.detect(counts_with(0), next(flight.glob("SCAN1000*")))
+    with pytest.raises(grbray.GrbrayError, match="not on the grid"):
+        grbray.detect(*sorted(flight.glob("testcase_*")))
+    with pytest.raises(grbray.GrbrayError, match="centres are"):
+        grbray.detect(flight / "100724B.cts", flight / "MAP1000s_45l_30b.exp")
+    with pytest.raises(grbray.GrbrayError, match="not a counts map"):
+        grbray.detect(flight / "MAP1000s_45l_30b.exp", flight / "MAP1000s_45l_30b.cts")
+
+
+def test_zero_exposure_gives_a_status_and_no_number():
+    row = grbray.detect(counts_with(3), 0, 10.4)[0]
+    assert row["status"] == "no_exposure"
+    assert all(row[name] is np.ma.masked for name in ("sigma", "p_value", "cv", "flux", "flux_ul"))
+
+
+@pytest.mark.parametrize(
+    ("counts", "exposure", "g_iso", "cause"),
+    [
+        (-counts_with(1), FLAT, None, "negative"),
+        (counts_with(1) / 2, FLAT, None, "fractional"),
+        (np.full(GRID.shape, np.nan), FLAT, None, "NaN"),
+        (np.zeros((50, 50)), FLAT, None, "grid"),
+        (counts_with(1) * 10**9, FLAT, None, "limit"),
+        (counts_with(1), -FLAT, None, "exposure map has negative"),
+        (counts_with(1), float("nan"), None, "exposure map has NaN"),
+        (counts_with(1), 3 * units.m, None, "unit"),
+        (counts_with(1), FLAT, 0, "positive"),
+        (counts_with(1), FLAT, 1e9, "limit"),
+        ("missing.fits", FLAT, None, "no such file"),
+        (__file__, FLAT, None, "not a whole FITS"),
+    ],
+)
+def test_bad_input_is_named(counts, exposure, g_iso, cause):
+    with pytest.raises(grbray.GrbrayError, match=cause):
+        grbray.detect(counts, exposure, g_iso)
+
+
+def test_maps_of_different_times_do_not_match(tmp_path):
+    counts = write_map(tmp_path / "c.fits", counts_with(1), TSTART=100.0)
+    with pytest.raises(grbray.GrbrayError, match="TSTART"):
+        grbray.detect(counts, write_map(tmp_path / "e.fits", FLAT, TSTART=300.0))
+
+
+@pytest.mark.parametrize("g_iso", [10.4, None])
+def test_a_stack_gives_the_rows_of_its_maps_on_every_run(g_iso):
+    stack = np.array([counts_with(n) for n in (0, 1, 2, 5)])
+    rows = grbray.detect(stack, FLAT, g_iso)
+    assert (np.diff(rows["sigma"]) > 0).all()
+    assert (np.diff(rows["flux_ul"]) > 0).all()
+    assert rows["flux_ul"][0] == pytest.approx(-np.log(0.05) / 40e3, rel=0.02)
+    assert (grbray.detect(stack, FLAT, g_iso)["p_value"] == rows["p_value"]).all()
+    single = grbray.detect(stack[2], 40e3, g_iso)[0]
+    assert [single[name] for name in ("sigma", "flux")] == pytest.approx(
+        [rows[name][2] for name in ("sigma", "flux")]
+    )
+
+
+def test_one_central_photon_has_the_p_value_of_its_area():
+    # Given one photon, the four central pixels are the most burst-like places for it.
+    row = grbray.detect(counts_with(1), FLAT)[0]
+    assert row["sigma_likelihood"] == pytest.approx(3.35, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("exposure", "g_iso", "detector"),
+    [(5e3, 3, "cnn"), (2e5, 30, "cnn"), (500, 3, "likelihood"), (1e6, 30, "likelihood")],
+)
+def test_the_likelihood_ratio_takes_over_outside_the_trained_range(exposure, g_iso, detector):
+    row = grbray.detect(counts_with(3), exposure, g_iso)[0]
+    assert row["detector"] == detector
+    assert (row["cv"] is np.ma.masked) == (detector != "cnn")
+    assert row["sigma"] == pytest.approx(row["sigma_likelihood"], abs=0.4)
+
+
+def test_an_unresolved_significance_is_a_flagged_bound():
+    row = grbray.detect(20 * counts_with(5), FLAT, 10.4)[0]
+    assert (row["sigma"], row["sigma_is_lower_bound"]) == (pytest.approx(8), True)
+    assert row["p_value_err"] is np.ma.masked
+
+
+def test_a_photon_without_exposure_does_not_count():
+    exposure = FLAT.copy()
+    exposure[50, 50] = 0
+    with_it, without = grbray.detect(np.array([counts_with(1), counts_with(0)]), exposure, 10.4)
+    assert (with_it["n_on"], with_it["p_value"]) == (0, without["p_value"])
+
+
+def test_flux_is_corrected_only_where_the_header_says_dispersion_is_off(tmp_path):
+    paths = [write_map(tmp_path / f"{name}.fits", FLAT, EDPFILE=name) for name in ("None", "H0025.edp.gz")]
+    off, on, given = (grbray.detect(counts_with(5), exposure, 10.4)[0] for exposure in (*paths, FLAT))
+    assert on["flux"] == given["flux"] == pytest.approx(1.23 * off["flux"], rel=0.01)
+    assert on["sigma"] == off["sigma"]
+    assert on["fluence"] == pytest.approx(on["flux"] * 200 * 6.55e-4, rel=0.01)
+
+
+@pytest.mark.parametrize(("l", "b"), [(0, 20), (180, -40), (33, 90)])
+def test_a_detection_lists_its_position_and_photons_anywhere_on_the_sky(tmp_path, l, b):
+    counts = counts_with(5)
+    counts[5, 5] = 1
+    rows, photons = grbray.detect(
+        write_map(tmp_path / "c.fits", counts, l, b), FLAT, 10.4, return_photons=True
+    )
+    found = Field.from_equatorial(rows["best_ra"][0], rows["best_dec"][0])
+    assert found.galactic_axes[2] @ Field(l, b).galactic_axes[2] > np.cos(np.radians(1))
+    assert rows["sigma"][0] == grbray.detect(counts, FLAT, 10.4)["sigma"][0]
+    assert sorted(photons["burst_probability"] > 0.9) == [False] + [True] * 5
+
+
+def test_a_burst_away_from_the_trigger_is_placed_where_it_is():
+    row = grbray.detect(np.roll(8 * counts_with(4), 14, axis=0), FLAT, 10.4)[0]
+    assert row["best_y"] == pytest.approx(7, abs=0.5)
+
+
+@pytest.mark.parametrize("suffix", ["ecsv", "csv", "fits", "parquet"])
+def test_the_row_is_written_in_the_format_that_its_name_asks_for(cli, tmp_path, suffix):
+    counts = write_map(tmp_path / "ç.fits", counts_with(2))
+    assert cli("detect", "--counts", counts, "--exposure", "4e4", "--out", tmp_path / f"row.{suffix}")[0] == 0
+    assert Table.read(tmp_path / f"row.{suffix}")["n_on"][0] == 2
+
+
+def test_an_input_is_not_overwritten(cli, tmp_path):
+    counts = write_map(tmp_path / "c.fits", counts_with(2))
+    assert cli("detect", "--counts", counts, "--exposure", "4e4", "--out", counts)[0] == 2
+    assert fits.getdata(counts).sum() == 2
+
+
+def test_imports_stay_light():
+    code = (
+        "import sys, grbray, grbray.cli\n"
+        "assert not {'ray', 'tensorflow', 'numpy'} & set(sys.modules)\n"
+        "import numpy; grbray.detect(numpy.zeros((100, 100)), 10.0, 1.0); grbray.search\n"
+        "assert not {'ray', 'tensorflow'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    "command",
+    "run simulate sweep train calibrate detect search triggers fetch maps simulate-archive study".split(),  # noqa: SIM905
+)
+def test_every_command_has_help_and_refuses_a_mistyped_option(cli, command):
+    assert cli(command, "--help")[0] == 0
+    status, printed = cli(command, "--outt")
+    assert status == 2
+    assert "--outt" in printed

@@ -1,0 +1,118 @@
+"""Every fast path against the plain computation."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import ndimage
+from scipy.special import logsumexp
+
+from grbray.detection import layers
+from grbray.detection.architecture import COMPACT, PAPER
+from grbray.detection.network import Network
+from grbray.detection.totals import FixedTotal, PoissonTotal, PredictedTotal
+from grbray.errors import GrbrayError
+from grbray.instrument.grid import GRID
+from grbray.instrument.photons import scatter_photons
+from grbray.pipeline.models import SHIPPED, find_architecture, load_model
+from grbray.pipeline.simulate import make_recipe
+
+RECIPE = make_recipe()
+
+
+@pytest.mark.parametrize("size", [0, 3, 40, 3000])
+def test_the_likelihood_kernel_is_the_plain_sum(size):
+    templates = RECIPE.likelihood.templates
+    photons = scatter_photons(np.random.default_rng(size), np.array([size]), templates.psf[:, 0] + 0.01)
+    contrasts = np.array([0.01, 1, 1e4])
+    terms = np.log1p(contrasts[:, None, None] * templates.psf[photons.pixels] * templates.normalisation)
+    expected = logsumexp(terms.sum(axis=1), b=templates.weights, axis=1)
+    assert RECIPE.likelihood.log_shape_ratios(photons, contrasts)[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("law", [PoissonTotal(3.0), PredictedTotal(11, 0.3), FixedTotal(4)])
+def test_a_likelihood_ratio_averages_to_one_under_background(law):
+    rng, contrast = np.random.default_rng(1), np.array([0.1])
+    photons = scatter_photons(rng, law.draw(rng, np.zeros(200_000)), RECIPE.exposure)
+    log_ratios = RECIPE.likelihood.log_shape_ratios(photons, contrast)[:, 0] + law.log_penalty(
+        photons.sizes, contrast
+    )
+    assert np.exp(log_ratios).mean() == pytest.approx(1, abs=0.015)
+
+
+def test_the_papers_network_has_its_layers_initialiser_loss_and_optimiser():
+    model = layers.build(PAPER)
+    kinds = [type(layer).__name__ for layer in model.layers if type(layer).__name__ != "InputLayer"]
+    assert (
+        " ".join(kinds)
+        == "Render Conv2D MaxPooling2D Conv2D Conv2D Conv2D MaxPooling2D Flatten Dropout Dense Dropout Dense"
+    )
+    kernel, bias = model.get_weights()[:2]
+    assert kernel.shape == (12, 12, 1, 20)
+    assert np.abs(kernel).max() == pytest.approx(np.sqrt(3 / ((144 + 144 * 20) / 2)), rel=0.01)
+    assert not bias.any()
+    assert model.count_params() == PAPER.parameters
+    assert layers.build(COMPACT).count_params() == COMPACT.parameters
+    loss = layers.losses(PAPER, np.float32([0, 1]), np.float32([np.log(3)] * 2))
+    assert np.asarray(loss) == pytest.approx(-np.log([0.25, 0.75]))
+    assert float(layers.optimiser(PAPER, 10).learning_rate) == pytest.approx(1e-3)
+
+
+def test_the_papers_network_equals_plain_keras_on_scipy_smoothed_maps():
+    rng, plain = np.random.default_rng(2), layers.build(PAPER)
+    weights = [
+        array + 0.02 * rng.standard_normal(array.shape) * (array.ndim == 1) for array in plain.get_weights()
+    ]
+    plain.set_weights(weights)
+    photons = RECIPE.draw(0, 12).photons
+    intensity = photons.to_counts() * 40e3 * GRID.solid_angles.reshape(GRID.shape) / RECIPE.exposure
+    peak = ndimage.gaussian_filter(np.pad([[1.0]], 20), 4, truncate=3).max()
+    images = ndimage.gaussian_filter(intensity, (0, 4, 4), truncate=3, mode="constant") / peak
+    expected = layers.after(plain, "image").predict_on_batch(images[..., None])
+
+    rendered = Network(PAPER, compiled=False)
+    rendered.model.set_weights(weights)
+    assert expected.std() > 1e-2
+    for network in (rendered, Network(PAPER, weights)):
+        assert network.score(photons, RECIPE.exposure, 4.0) == pytest.approx(expected, abs=2e-5, rel=1e-4)
+
+
+def test_scoring_each_distinct_map_once_changes_nothing():
+    photons, network = RECIPE.draw(0, 5000).photons, load_model().network
+    each = network.score(photons, RECIPE.exposure, np.full(5000, 4.0))
+    assert network.score(photons, RECIPE.exposure, 4.0) == pytest.approx(each, abs=1e-4, rel=1e-5)
+
+
+def test_the_shipped_model_is_small_and_is_the_compact_architecture():
+    assert sum(path.stat().st_size for path in Path(SHIPPED).iterdir()) < 1e6
+    assert load_model().architecture == COMPACT
+
+
+def test_a_model_is_refused_if_altered_pickled_or_newer(tmp_path):
+    folder = shutil.copytree(SHIPPED, tmp_path / "model")
+    np.savez(folder / "weights.npz", *[array + 1 for array in load_model().weights])
+    with pytest.raises(GrbrayError, match="not those"):
+        load_model(folder)
+    np.savez(folder / "weights.npz", np.array([{"code": print}]))
+    with pytest.raises(GrbrayError, match="damaged"):
+        load_model(folder)
+    (folder / "model.json").write_text(json.dumps({"format_version": 2}))
+    with pytest.raises(GrbrayError, match="format version 2"):
+        load_model(folder)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"convolutions": [{"filters": 4, "kernel": 99}]}, "shrink"),
+        ({"pixel": 0.7}, "multiple"),
+        ({"epoch": 3}, "epoch"),
+        ({"dense": [10**9]}, "limit"),
+    ],
+)
+def test_an_impossible_architecture_is_named(tmp_path, change, cause):
+    (tmp_path / "a.yaml").write_text(json.dumps(COMPACT.model_dump() | change))
+    with pytest.raises(GrbrayError, match=cause):
+        find_architecture(tmp_path / "a.yaml")
