@@ -120,7 +120,7 @@ def plain_errors() -> Iterator[None]:
         for found in pending:
             if isinstance(found, GrbrayError) and not hasattr(found, "traceback_str"):
                 raise found from None
-            inner = [getattr(found, "cause", None), found.__cause__]
+            inner = [getattr(found, "cause", None), found.__cause__, found.__context__]
             inner += getattr(found, "worker_failures", {}).values()
             pending += [one for one in inner if isinstance(one, BaseException) and one not in pending]
         raise
