@@ -113,12 +113,14 @@ def _quieten() -> None:
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """Takes a GrbrayError out of the errors and remote tracebacks that Ray's libraries wrap it in."""
+    from ray.exceptions import RayTaskError
+
     try:
         yield
     except Exception as error:
         pending: list[BaseException] = [error]
         for found in pending:
-            if isinstance(found, GrbrayError) and not hasattr(found, "traceback_str"):
+            if isinstance(found, GrbrayError) and not isinstance(found, RayTaskError):
                 raise found from None
             inner = [getattr(found, "cause", None), found.__cause__, found.__context__]
             inner += getattr(found, "worker_failures", {}).values()

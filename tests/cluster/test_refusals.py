@@ -20,12 +20,13 @@ def test_an_impossible_request_fails(cluster, out, arguments, complaint):
 
 
 @needs_own_disk
-@pytest.mark.parametrize("arguments", ["simulate --maps 10", "train --data DATA"])
-def test_an_output_folder_that_workers_cannot_see(cluster, pipeline, arguments):
-    words = arguments.replace("DATA", str(pipeline / "simulate")).split()
-    out = cluster.head.folder / words[0]
-    job = cluster.head.grbray(*words, "--out", out, RAY_ADDRESS=cluster.address)
-    job.fails_with(f"a worker cannot see {out}")
+def test_an_output_folder_that_workers_cannot_see(cluster, out):
+    hidden = cluster.head.folder / "hidden"
+    simulate = ["simulate", "--maps", 300, "--survey"]
+    cluster.head.grbray(*simulate, "--out", out, RAY_ADDRESS=cluster.address).succeeds()
+    for arguments in (simulate, ["train", "--data", out]):
+        job = cluster.head.grbray(*arguments, "--out", hidden / arguments[0], RAY_ADDRESS=cluster.address)
+        job.fails_with(f"error: a worker cannot see {hidden}")
 
 
 @needs_own_disk
