@@ -1,8 +1,8 @@
 """Network architectures as plain data, which needs no Keras."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
 
 from grbray.instrument.grid import GRID
 
@@ -11,6 +11,8 @@ SMOOTHING_WIDTH, SMOOTHING_RADIUS = (
     2.0,
     6.0,
 )  # degrees: the Gaussian of the paper's input, and where it is cut
+
+Family = Annotated[Literal["compact", "paper"], BeforeValidator(lambda name: str(name).lower())]
 
 
 class Convolution(BaseModel):
@@ -33,7 +35,7 @@ class Architecture(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    family: Literal["compact", "paper"]
+    family: Family
     crop: float = Field(gt=0, le=2 * GRID.half_width)  # side of the central square, in degrees
     pixel: float = Field(gt=0)  # degrees
     convolutions: tuple[Convolution, ...] = Field(max_length=16)
@@ -61,10 +63,13 @@ class Architecture(BaseModel):
     @property
     def shape(self) -> str:
         """The layers in a line: conv 8x4/2 has 8 filters of size 4 and stride 2."""
-        layers = [
-            f"conv {c.filters}x{c.kernel}/{c.stride}" + f" pool {c.pool}" * (c.pool > 1)
-            for c in self.convolutions
-        ]
+        layers = []
+        for layer, size in zip(self.convolutions, self.feature_sizes, strict=False):
+            # A stride that is never taken must not make one network look like two.
+            stride = min(layer.stride, size - layer.kernel + 1)
+            layers.append(
+                f"conv {layer.filters}x{layer.kernel}/{stride}" + f" pool {layer.pool}" * (layer.pool > 1)
+            )
         return ", ".join(
             [f"{self.size} px of {self.pixel:g} deg", *layers, *(f"dense {units}" for units in self.dense)]
         )

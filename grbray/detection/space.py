@@ -1,12 +1,12 @@
 """The architectures that a sweep may try, and the choice among those that it has tried."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
-from grbray.detection.architecture import Architecture
+from grbray.detection.architecture import Architecture, Family
 
 TOLERANCE = 0.005  # a network that needs this much more flux than the best counts as equally good
 Integers = Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
@@ -18,7 +18,7 @@ Chooser = Callable[[str, Sequence[Any]], Any]
 class Space(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    family: Literal["compact", "paper"]
+    family: Family
     crop: Numbers
     pixel: Numbers
     convolutional_layers: Depths
