@@ -95,7 +95,7 @@ def _train_on_ray(job: Job, workers: int, device: Device) -> None:
     shards = ray.data.from_items([{"shard": shard} for shard in range(len(job.data.sizes))])
     shards.context.execution_options.preserve_order = True
     shards.context.raise_original_map_exception = True
-    pool = ray.data.TaskPoolStrategy(size=max(place("cpu", None).running, 1))
+    pool = ray.data.TaskPoolStrategy(size=min(max(place("cpu", None).running, 1), len(job.data.sizes)))
     with plain_errors():  # materialised, so that the teacher judges each map once and not in every epoch
         examples = shards.map_batches(
             job.prepare, batch_size=1, compute=pool, num_cpus=_PREPARING_CPUS
