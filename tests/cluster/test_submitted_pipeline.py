@@ -17,7 +17,9 @@ def test_the_pipeline_runs_from_ray_job_submit_into_s3(pipeline):
     models = {table.meta["configuration"]["model"] for table in (thresholds, results)}
     assert models == {train.record("model.json")["digest"]}
     assert None not in results["sigma"].tolist()
-    assert results["sigma_likelihood"][results["true_flux"].argmax()] > 5
+    injected = (pipeline / "archive").table("triggers.ecsv")
+    brightest = results[results["name"] == injected["name"][injected["true_flux"].argmax()]]
+    assert brightest["sigma_likelihood"][0] > 5  # the network has had too few steps to be asked
 
 
 def test_the_bucket_policy_lets_no_node_delete_a_result(s3):
