@@ -1,0 +1,81 @@
+"""Quick, seeded versions of `python -m benchmarks.validation`."""
+
+import pytest
+
+from benchmarks.validation import bursts, false_alarms, fields
+from grbray.instrument.observation import PositionPrior
+from grbray.pipeline.models import load_model
+
+TYPICAL = ("pass", 4e4, 10.4)
+RANGE = [("pass", 5e3, 3.0), TYPICAL, ("earth", 1e5, 20.0), ("edge", 5e3, 10.4)]
+WIDE = PositionPrior.from_error(10, gbm=True)
+
+
+@pytest.mark.parametrize(("condition", "prior"), [*((one, None) for one in RANGE), (TYPICAL, WIDE)])
+def test_false_alarms_with_a_known_background(condition, prior):
+    found = false_alarms.known(*condition, 40_000, prior)
+    assert [found["3σ"], found["5σ"]] == pytest.approx([1, 1], abs=0.25)
+    assert found["error at 7σ"] < 0.1
+
+
+def test_false_alarms_among_plain_maps():
+    assert false_alarms.plain(*TYPICAL, 300_000)["3σ"] == pytest.approx(1, abs=0.25)
+
+
+@pytest.mark.parametrize("shape", ["pass", "aperture"])
+def test_false_alarms_without_a_background(shape):
+    found = false_alarms.conditioned(shape, 4e4, 10.4, 20_000)
+    assert 0.1 < found["3σ"] < 1.25
+    assert found["5σ"] < 1.25
+
+
+def test_false_alarms_with_a_background_from_ten_counts():
+    assert sum(chance for *_, chance in false_alarms.off_windows(4, 8)) == pytest.approx(1, abs=2e-3)
+    found = false_alarms.measured(*TYPICAL, 4, 15_000, nodes=8)
+    assert all(0.4 < ratio < 1.25 for ratio in found.values())
+
+
+@pytest.mark.parametrize("condition", [*RANGE, ("pass", 2e5, 30.0)])
+def test_the_shipped_network_is_within_3_percent_of_the_limit(condition):
+    found = bursts.sensitivity(*condition, 30_000)
+    assert max(found["CNN/ideal 3σ"], found["CNN/ideal 5σ"]) <= 1.03
+
+
+def test_detectors_rank_as_expected_and_simulated_bursts_agree():
+    needed = bursts.f50(bursts.curves(*TYPICAL, 20_000, {"cnn": load_model()}))
+    assert needed["cnn", 3] < needed["Poisson count", 3] < needed["Li & Ma, ten-count rule", 3]
+    for sigma in (3, 5):
+        assert bursts.coverage(*TYPICAL, needed["cnn", sigma], 1500)[f"at {sigma}σ"] == pytest.approx(
+            0.5, abs=0.04
+        )
+
+
+@pytest.mark.parametrize(("known", "prior"), [(True, None), (False, None), (True, WIDE)])
+def test_coverage_at_ten_photons(known, prior):
+    found = bursts.coverage(*TYPICAL, 10, 1000, known, prior)
+    assert 0.94 <= found["95% limit"] <= 0.99
+    assert 0.87 <= found["90% region"] <= 0.93
+    assert found["68% interval"] == pytest.approx(0.68, abs=0.05)
+    assert found["mean flux/true"] == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize(("photons", "n"), [(30, 300), (100, 100), (10_000, 3)])
+@pytest.mark.parametrize("known", [True, False])
+def test_a_bright_burst_is_never_missed(photons, n, known):
+    n = n if known else min(n, 8)  # each total count has a calibration of its own
+    assert bursts.coverage(*TYPICAL, photons, n, known)["at 5σ"] == 1
+
+
+def test_blazars_are_noticed_and_empty_fields_are_left_alone():
+    for offset, prior, n in ((3, PositionPrior(), 200), (12, WIDE, 30)):
+        found = fields.steady_source(2e-5, offset, prior, n)
+        assert found["confused"] >= 0.96 * n
+        assert found["then at 3σ"] <= 1
+    assert fields.steady_source(0, 0, PositionPrior(), 300)["confused"] <= 9
+
+
+def test_a_real_empty_field_follows_the_background_model(reference):
+    found = fields.empty_flight_field(reference)
+    assert found["g_iso"] == pytest.approx(11.1, abs=0.1)
+    assert all(0.5 < found[level] < 1.25 for level in ("p<0.1", "p<0.01", "p<0.00135"))
+    assert found["isotropy KS p"] > 0.01
