@@ -132,7 +132,9 @@ def test_a_burst_at_the_start_of_the_archive_is_found_and_flagged(places, tmp_pa
 @pytest.mark.ray
 def test_every_trigger_gets_a_row_and_a_rerun_redoes_only_what_changed(archive, places, tmp_path):
     copy = shutil.copytree(archive, tmp_path / "archive")
-    last = next(path for path in sorted(copy.glob("*LOG*"), reverse=True) if int(path.name[3:12]) <= TIMES[4])
+    last = next(
+        path for path in sorted(copy.rglob("*.LOG.gz"), reverse=True) if int(path.name[3:12]) <= TIMES[4]
+    )
     whole = last.read_bytes()
     last.write_bytes(whole[: len(whole) // 2])
     ra, dec = places[1]

@@ -11,7 +11,7 @@ from grbray.instrument.observation import Observation
 from grbray.instrument.photons import PhotonLists
 
 CONTAINMENT = 0.9
-MARGIN = 3.5  # degrees beyond the trigger's region over which the prior is flat, so that the photons decide
+MARGIN = 3.0  # degrees beyond the trigger's region over which the prior is flat, so that the photons decide
 PIXEL_ERROR = 0.04  # degrees: how well a PSF on 0.5° pixels can place even the brightest burst
 _NODES = 41
 _NEGLIGIBLE = 9.0
