@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path, PurePath
 
 import numpy as np
+from astropy.io import ascii
 from astropy.table import MaskedColumn, Table
 
 from grbray import storage
@@ -29,11 +30,15 @@ def write_table(table: Table, location: storage.Location) -> None:
         # FITS holds ASCII only, and its header holds no nesting.
         _rewrite_text(table, text_columns, lambda text: text.encode("ascii", "backslashreplace").decode())
         table.meta = {"FORMATV": FORMAT_VERSION, "METADATA": json.dumps(table.meta)}
+    if kind == "ascii.ecsv" and any(np.char.startswith(table[name], "#").any() for name in text_columns):
+        # Unquoted, a row whose first value starts with # would be read back as a comment.
+        writer = ascii.Ecsv()
+        writer.data.splitter.quoting = csv.QUOTE_ALL
+        storage.write_bytes(location, "\n".join([*writer.write(table), ""]).encode())
+        return
     if kind.startswith("ascii"):
         text = io.StringIO()
-        # Unquoted, a row whose first value starts with # would be read back as a comment.
-        hidden = any(np.char.startswith(np.asarray(table[name]), "#").any() for name in text_columns)
-        table.write(text, format=kind, **({"quoting": csv.QUOTE_ALL} if hidden else {}))
+        table.write(text, format=kind)
         storage.write_bytes(location, text.getvalue().encode())
         return
     with tempfile.TemporaryDirectory() as scratch:  # astropy writes Parquet only to a path

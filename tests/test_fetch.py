@@ -134,7 +134,7 @@ def test_one_trigger_from_options(cli, archive):
     options = ["--time", "2013-04-27T07:47:06", "--ra", 173.1, "--archive", archive]
     assert cli("fetch", *options) == (
         2,
-        "error: give either files of triggers, or all of --time, --ra and --dec\n",
+        "error: give either files of triggers, or one trigger with all of --time, --ra and --dec\n",
     )
     assert cli("fetch", *options, "--dec", -27.7)[0] == 0
     assert held(archive) == [*logs(10, 11), EVT]

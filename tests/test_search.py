@@ -141,7 +141,7 @@ def test_every_trigger_gets_a_row_and_a_rerun_redoes_only_what_changed(archive, 
     rows = [
         ("burst", TIMES[0], *places[0], 0.1, "ok"),
         ("empty", TIMES[1], ra, dec, 0.1, "ok"),
-        ("behind", TIMES[1] + 1, (ra + 180) % 360, -dec, 0.1, "no_exposure"),
+        ("on the spin axis", TIMES[1] + 1, 335.5, -10.2, 0.1, "no_exposure"),
         ("damaged", TIMES[4], *places[4], 0.1, "damaged_file"),
         ("later", TIMES[4] + 1e7, ra, dec, 0.1, "no_data"),
         ("vague", TIMES[4] + 2e7, ra, dec, 30, "cut_error"),

@@ -22,10 +22,11 @@ def test_false_alarms_among_plain_maps():
     assert false_alarms.plain(*TYPICAL, 300_000)["3σ"] == pytest.approx(1, abs=0.25)
 
 
-@pytest.mark.parametrize("shape", ["pass", "aperture"])
-def test_false_alarms_without_a_background(shape):
+# With exposure only in the aperture most maps are empty, and few can reach 3σ at all.
+@pytest.mark.parametrize(("shape", "least"), [("pass", 0.75), ("aperture", 0)])
+def test_false_alarms_without_a_background(shape, least):
     found = false_alarms.conditioned(shape, 4e4, 10.4, 20_000)
-    assert 0.1 < found["3σ"] < 1.25
+    assert least < found["3σ"] < 1.25
     assert found["5σ"] < 1.25
 
 

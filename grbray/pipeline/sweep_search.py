@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import optuna
@@ -95,8 +96,8 @@ class Recorder(tune.Callback):
         self._record(trial, trial.last_result.get("reason", ""))
 
     def on_trial_error(self, iteration: int, trials: list, trial: Any, **info: Any) -> None:
-        lines = str(trial.get_error() or "its worker was lost").strip().splitlines()
-        self._record(trial, lines[-1])
+        # Not `get_error`, which waits for the file to be copied to Tune's storage.
+        self._record(trial, Path(trial.error_file).read_text().strip().splitlines()[-1])
 
     def _record(self, trial: Any, reason: str) -> None:
         architecture = Architecture.model_validate_json(trial.config["architecture"])
