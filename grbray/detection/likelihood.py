@@ -64,8 +64,13 @@ def _log_mean_product(
                     logs[k] -= amplitude * cost[index, k]
             for start in range(first, max(stop, first + 1), run):
                 product[:] = 1.0
-                for photon in range(start, min(start + run, stop)):
-                    row = psf[pixels[photon]]
+                end = min(start + run, stop)
+                for photon in range(start, end - 1, 2):  # in pairs, which halves the stores
+                    row, other = psf[pixels[photon]], psf[pixels[photon + 1]]
+                    for k in range(n_positions):
+                        product[k] *= (1.0 + factor[k] * row[k]) * (1.0 + factor[k] * other[k])
+                if (end - start) % 2:
+                    row = psf[pixels[end - 1]]
                     for k in range(n_positions):
                         product[k] *= 1.0 + factor[k] * row[k]
                 if in_logs:

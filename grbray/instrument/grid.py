@@ -43,8 +43,11 @@ def deproject(x: ArrayLike, y: ArrayLike) -> np.ndarray:
 def project(directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Map-plane position, in degrees, of map-frame directions."""
     x, y, z = np.moveaxis(directions, -1, 0)
-    distance, bearing = np.degrees(np.arctan2(np.hypot(x, y), z)), np.arctan2(y, x)
-    return distance * np.cos(bearing), distance * np.sin(bearing)
+    sine = np.sqrt(x * x + y * y)
+    # The antipode has no bearing; dividing by zero sends it off the map as NaN.
+    with np.errstate(invalid="ignore", divide="ignore"):
+        stretch = np.degrees(np.arctan2(sine, z)) / np.where((sine == 0) & (z > 0), 1, sine)
+        return x * stretch, y * stretch
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from grbray.instrument.photons import PhotonLists, scatter_photons
 from grbray.instrument.response import Response
 
 LOWEST_G_ISO = 0.5  # where the normal distribution of g_iso is cut, to keep it positive
+_PSF_QUANTILES = 2**16
 
 
 class Population(BaseModel):
@@ -104,14 +105,27 @@ def burst_photons(
 ) -> PhotonLists:
     """One map for each burst: photons spread by the PSF, then thinned by the exposure where they land."""
     area_time = exposure.ravel() / GRID.solid_angles
-    owners = np.repeat(np.arange(len(flux)), rng.poisson(flux * area_time.max()))
-    sources = deproject(x[owners], y[owners])
-    sideways = np.cross(sources, rng.standard_normal(sources.shape))
-    sideways /= np.linalg.norm(sideways, axis=1, keepdims=True)
-    offsets = np.radians(response.containment_radius(rng.random(len(owners))))[:, None]
-    pixels = GRID.pixel_of(np.cos(offsets) * sources + np.sin(offsets) * sideways)
+    sizes = rng.poisson(flux * area_time.max())
+    owners = np.repeat(np.arange(len(flux)), sizes)
+    # Single precision is good to 1e-5°, and its sines are several times as fast.
+    quantiles = response.containment_radius((np.arange(_PSF_QUANTILES) + 0.5) / _PSF_QUANTILES)
+    offsets = np.radians(quantiles, dtype=np.float32)[rng.integers(_PSF_QUANTILES, size=len(owners))]
+    bearings = rng.random(len(owners), np.float32) * np.float32(2 * np.pi)
+    local = np.cos(offsets), np.sin(offsets) * np.cos(bearings), np.sin(offsets) * np.sin(bearings)
+    directions = np.zeros((3, len(owners)), np.float32)
+    for axis, share in zip(_axes_at(x[sizes > 0], y[sizes > 0]), local, strict=True):
+        directions += np.repeat(axis.T.astype(np.float32), sizes[sizes > 0], axis=1) * share
+    pixels = GRID.pixel_of(directions.T)
     kept = (pixels >= 0) & (rng.random(len(owners)) * area_time.max() < area_time[pixels])
     return PhotonLists.from_owners(owners[kept], pixels[kept], len(flux))
+
+
+def _axes_at(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Towards each source, and two directions at right angles to it."""
+    sources = deproject(x, y)
+    across = np.cross([0.0, 1.0, 0.0], sources)
+    across /= np.linalg.norm(across, axis=1, keepdims=True)
+    return sources, across, np.cross(sources, across)
 
 
 def expected_counts(
