@@ -136,7 +136,7 @@ def _targets(triggers: Table, kept: np.ndarray, shifts: int) -> list[Target]:
     targets = [
         Target(row, shift, float(times[row]) + shift, *(column[row] for column in columns))
         for row in np.flatnonzero(kept).tolist()
-        for shift in (-SHIFT_SECONDS * step for step in range(shifts + 1))
+        for shift in (SHIFT_SECONDS * -step for step in range(shifts + 1))
     ]
     return sorted(targets, key=lambda target: target.time)
 
