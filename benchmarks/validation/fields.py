@@ -8,6 +8,7 @@ from scipy import stats
 from benchmarks.validation.scenes import exposure_of
 from grbray.detection.confusion import OffField, background_radius, confusion, steady_sky_p_value
 from grbray.detection.totals import law_of
+from grbray.instrument.exposure import cone_solid_angle
 from grbray.instrument.grid import GRID, Grid, deproject, separations
 from grbray.instrument.observation import G_ISO_UNIT, MeasuredBackground, Observation, PositionPrior
 
@@ -41,7 +42,7 @@ def empty_flight_field(reference: Path) -> dict:
     stem = reference / "flight" / "VELA_2018dq1_3600s_emin100_emax10000_r4_empty.ap"
     _, _, exposure, counts = np.loadtxt(stem, usecols=range(4), unpack=True)
     exposure, counts = (
-        exposure[exposure > 0] * 2 * np.pi * (1 - np.cos(np.radians(VELA_RADIUS))),
+        exposure[exposure > 0] * cone_solid_angle(VELA_RADIUS),
         counts[exposure > 0],
     )
     at_least, beyond = [], []

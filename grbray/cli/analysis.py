@@ -1,6 +1,6 @@
 """Commands that look for bursts."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -58,7 +58,7 @@ def search(
     error_radius: Annotated[
         float | None, typer.Option(help="Its 68% error radius, degrees. [default: 0]")
     ] = None,
-    preset: Annotated[Literal["default", "paper"], typer.Option(help="The cuts to start from.")] = "default",
+    preset: triggers.Preset = "default",
     max_error: triggers.MaxError = None,
     min_latitude: triggers.MinLatitude = None,
     start: triggers.Start = None,

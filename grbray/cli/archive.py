@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from grbray.cli.options import Irf
+
 app = typer.Typer()
 
 _TIME_FORMS = "ISO UTC, AGILE seconds, 'MJD n' or 'MET n'"
@@ -16,7 +18,6 @@ ArchiveOption = Annotated[
 Longitude = Annotated[float, typer.Option("--l", help="Galactic longitude of the centre, degrees.")]
 Latitude = Annotated[float, typer.Option("--b", help="Galactic latitude of the centre, degrees.")]
 Dispersion = Annotated[bool, typer.Option(help="Include energy dispersion in the exposure.")]
-Irf = Annotated[str | None, typer.Option(help="Folder of official response files.  [default: built in]")]
 
 
 @app.command()

@@ -21,6 +21,7 @@ Files = Annotated[list[str] | None, typer.Argument(metavar="FILE", help=_FILES_H
 Time = Annotated[str | None, typer.Option(help="One trigger: ISO UTC, AGILE seconds, 'MJD n' or 'MET n'.")]
 Ra = Annotated[str | None, typer.Option(help="Its J2000 right ascension, in degrees or hh:mm:ss.")]
 Dec = Annotated[str | None, typer.Option(help="Its J2000 declination, in degrees or dd:mm:ss.")]
+Preset = Annotated[Literal["default", "paper"], typer.Option(help="The cuts to start from.")]
 MaxError = Annotated[
     float | None, typer.Option(help="Largest error radius, degrees.  [default: 10; paper: 1]")
 ]
@@ -67,7 +68,7 @@ def fetch(
     time: Time = None,
     ra: Ra = None,
     dec: Dec = None,
-    preset: Annotated[Literal["default", "paper"], typer.Option(help="The cuts to start from.")] = "default",
+    preset: Preset = "default",
     max_error: MaxError = None,
     min_latitude: MinLatitude = None,
     start: Start = None,

@@ -64,11 +64,13 @@ def king_mixture(weights: ArrayLike, widths: ArrayLike, tails: ArrayLike) -> np.
     return mixture / (mixture @ RING_SOLID_ANGLES)
 
 
-@cache
-def load_response(irf: str | None = None) -> Response:
+def load_response(irf: storage.Location | None = None) -> Response:
     """The built-in parametrisation of H0025, or the official files in the folder `irf`."""
-    if irf is not None:
-        return _official_response(irf)
+    return _built_in_response() if irf is None else _official_response(str(irf))
+
+
+@cache
+def _built_in_response() -> Response:
     fit = json.loads((files("grbray") / "data" / "response.json").read_text())
     area, king = fit["area_cm2"], fit["king_profiles"]
     return Response(
@@ -79,6 +81,7 @@ def load_response(irf: str | None = None) -> Response:
     )
 
 
+@cache
 def _official_response(folder: str) -> Response:
     # Only the plane at azimuth 0 is used, as in the official maps.
     name, area, energies = _read_irf(folder, "sar", (8, 19, 14))

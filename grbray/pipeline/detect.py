@@ -50,7 +50,7 @@ def detect(
         exposure_map.values,
         None if g_iso is None else KnownBackground(float(g_iso)),
         PositionPrior.from_error(error_radius),
-        load_response(None if irf is None else str(irf)),
+        load_response(irf),
         dispersion=exposure_map.dispersion,
         duration=counts_map.duration or exposure_map.duration or WINDOW_SECONDS,
         centre=counts_map.centre or exposure_map.centre,

@@ -6,6 +6,7 @@ import platform
 import zipfile
 import zlib
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import distributions
 from typing import Any
 
@@ -23,10 +24,15 @@ class DamagedRecord(GrbrayError):
     """A stored file is there, but cannot be decoded."""
 
 
-def provenance(**details: Any) -> dict[str, Any]:
+@cache
+def _versions() -> dict[str, str]:
     versions = {"grbray": __version__, "python": platform.python_version()}
-    versions |= {name: found.version for name in _PACKAGES for found in distributions(name=name)}
-    return {**details, "created": datetime.now(UTC).isoformat(timespec="seconds"), "versions": versions}
+    return versions | {name: found.version for name in _PACKAGES for found in distributions(name=name)}
+
+
+def provenance(**details: Any) -> dict[str, Any]:
+    created = datetime.now(UTC).isoformat(timespec="seconds")
+    return {**details, "created": created, "versions": dict(_versions())}
 
 
 def write_record(location: str, record: dict[str, Any]) -> None:

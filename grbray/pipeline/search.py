@@ -78,7 +78,7 @@ def search(
     }
     settings = validated(SearchSettings, chosen, "the options")
     triggers = given_triggers(files, time, ra, dec, error_radius)
-    trained, response = load_model(model), load_response(None if irf is None else str(irf))
+    trained, response = load_model(model), load_response(irf)
     paper_table = None if calibration is None else PaperCalibration.open(calibration, trained)
     source = Archive(archive)
 

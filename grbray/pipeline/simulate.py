@@ -35,7 +35,7 @@ def make_recipe(
 ) -> Recipe:
     """The paper's simulation, changed by the options of `grbray simulate`."""
     require_positive(background=background, shard_maps=shard_maps)
-    response = load_response(None if irf is None else str(irf))
+    response = load_response(irf)
     population = (SURVEY if survey else Population()).model_dump()
     exposure_map, dispersion = reference_exposure(response), False
     if conditions is not None:
