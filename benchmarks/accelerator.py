@@ -1,6 +1,7 @@
 """Time rendering, training and inference on Keras's device: python -m benchmarks.accelerator
 
-It needs neither Ray nor TensorFlow. Set KERAS_BACKEND=jax to use JAX, and JAX_PLATFORMS=cpu for the baseline.
+It needs neither Ray nor TensorFlow: set KERAS_BACKEND=jax to use JAX.
+Set CUDA_VISIBLE_DEVICES=0 for a GPU, and leave it empty for the baseline.
 """
 
 import time
@@ -14,7 +15,7 @@ from grbray.detection import layers
 from grbray.detection.architecture import PAPER, Architecture
 from grbray.detection.encoding import Encoder
 from grbray.detection.metrics import accuracy, area_under_curve
-from grbray.detection.network import Network
+from grbray.detection.network import Network, has_gpu
 from grbray.pipeline.models import load_model
 from grbray.pipeline.simulate import make_recipe
 
@@ -57,7 +58,7 @@ def measure(architecture: Architecture, weights: list[np.ndarray] | None, n_maps
 
 
 if __name__ == "__main__":
-    on_cpu, shipped = layers.runs_on_cpu(), load_model()
+    on_cpu, shipped = not has_gpu(), load_model()
     print("backend:", keras.backend.backend(), "on a", "CPU" if on_cpu else "GPU")
     measure(shipped.architecture, shipped.weights, 40_000, 3)
     measure(PAPER, None, *((2000, 2) if on_cpu else (40_000, PAPER.epochs)))

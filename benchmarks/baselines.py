@@ -27,7 +27,7 @@ def paper_pipeline_rate(exposure: np.ndarray, batches: int = 15) -> float:
     """Maps a second on every core: a Poisson draw per pixel, scipy's smoothing, and the paper's CNN."""
     from grbray.detection import layers
 
-    rng, network = np.random.default_rng(0), layers.after(layers.build(PAPER), "image")
+    rng, network = np.random.default_rng(0), layers.on_images(layers.build(PAPER))
 
     def batch() -> None:
         network.predict_on_batch(smoothed(poisson_maps(rng, exposure, 10.4, BATCH), exposure))

@@ -62,7 +62,7 @@ def profile(_: Options) -> Rows:
     distinct = len(np.unique(encoder.fingerprints(cropped)))
     size = model.network.batch_size
     batch = encoder.encode(cropped[cropped.sizes <= 4][:size], np.full(size, 4.15), np.ones(size))
-    network = seconds(lambda: [model.network.model.predict_on_batch(batch) for _ in range(distinct // size)])
+    network = seconds(lambda: [model.network.predict(batch) for _ in range(distinct // size)])
     parts = {
         "simulate": seconds(recipe.draw, 1, n),
         "crop, find repeats, encode": seconds(model.network.score, photons, recipe.exposure, 4.15) - network,
@@ -110,7 +110,7 @@ def paper_cnn(options: Options) -> Rows:
     plain = layers.build(PAPER)
     if options.paper_model:
         plain.set_weights(load_model(options.paper_model).weights)
-    dense, network = layers.after(plain, "image"), Network(PAPER, plain.get_weights())
+    dense, network = layers.on_images(plain), Network(PAPER, plain.get_weights())
     for (shape, centre, g_iso), n in ((USUAL, 200), (USUAL, 2000), (USUAL, 20_000), (UNTUNED, 2000)):
         exposure = exposure_of(shape, centre)
         photons = background_maps(np.random.default_rng(0), exposure, g_iso, n)

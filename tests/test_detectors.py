@@ -6,17 +6,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.special import logsumexp
 
 from grbray.detection import layers
-from grbray.detection.architecture import COMPACT, PAPER
+from grbray.detection.architecture import COMPACT, PAPER, Architecture, Convolution
+from grbray.detection.model import Model
 from grbray.detection.network import Network
+from grbray.detection.sparse import SparseNetwork
 from grbray.detection.totals import FixedTotal, PoissonTotal, PredictedTotal
 from grbray.errors import GrbrayError
 from grbray.instrument.grid import GRID
 from grbray.instrument.photons import scatter_photons
-from grbray.pipeline.models import SHIPPED, find_architecture, load_model
+from grbray.pipeline.models import SHIPPED, find_architecture, load_model, save_model
 from grbray.pipeline.simulate import make_recipe
 
 RECIPE = make_recipe()
@@ -54,6 +58,7 @@ def test_the_papers_network_has_its_layers_initialiser_loss_and_optimiser():
     assert np.abs(kernel).max() == pytest.approx(np.sqrt(3 / ((144 + 144 * 20) / 2)), rel=0.01)
     assert not bias.any()
     assert model.count_params() == PAPER.parameters
+    assert [array.shape for array in model.get_weights()] == PAPER.weight_shapes
     assert layers.build(COMPACT).count_params() == COMPACT.parameters
     loss = layers.losses(PAPER, np.float32([0, 1]), np.float32([np.log(3)] * 2))
     assert np.asarray(loss) == pytest.approx(-np.log([0.25, 0.75]))
@@ -70,13 +75,71 @@ def test_the_papers_network_equals_plain_keras_on_scipy_smoothed_maps():
     intensity = photons.to_counts() * 40e3 * GRID.solid_angles.reshape(GRID.shape) / RECIPE.exposure
     peak = ndimage.gaussian_filter(np.pad([[1.0]], 20), 4, truncate=3).max()
     images = ndimage.gaussian_filter(intensity, (0, 4, 4), truncate=3, mode="constant") / peak
-    expected = layers.after(plain, "image").predict_on_batch(images[..., None])
+    expected = layers.on_images(plain).predict_on_batch(images[..., None])
 
-    rendered = Network(PAPER, compiled=False)
-    rendered.model.set_weights(weights)
     assert expected.std() > 1e-2
-    for network in (rendered, Network(PAPER, weights)):
+    for network in (in_keras(PAPER, weights), Network(PAPER, weights)):
         assert network.score(photons, RECIPE.exposure, 4.0) == pytest.approx(expected, abs=2e-5, rel=1e-4)
+
+
+def in_keras(architecture, weights):
+    network = Network(architecture, weights)
+    network.batch_size = 16
+    network.predict = layers.predictor(architecture, weights, network.batch_size, compiled=False)
+    return network
+
+
+@st.composite
+def architectures(draw):
+    pixel = draw(st.sampled_from([0.5, 1, 2]))
+    size = draw(st.integers(4, 12)) * 2
+    design = COMPACT.model_dump() | {"pixel": pixel, "crop": size * pixel, "convolutions": []}
+    for _ in range(draw(st.integers(1, 3))):
+        layer = Convolution(
+            filters=draw(st.integers(1, 9)),
+            kernel=draw(st.integers(1, min(size, 6))),
+            stride=draw(st.sampled_from([1, 2, 3, 4, 10**9])),
+        )
+        layer = layer.model_copy(update={"pool": draw(st.integers(1, min(layer.output_size(size), 3)))})
+        design["convolutions"].append(layer)
+        size = layer.output_size(size)
+    dense = draw(st.lists(st.integers(2, 8), max_size=2))
+    return Architecture(**design | {"dense": dense, "family": draw(st.sampled_from(["compact", "paper"]))})
+
+
+@given(architectures())
+@example(COMPACT)
+def test_any_network_scores_as_in_keras(architecture):
+    rng = np.random.default_rng(3)
+    weights = [rng.normal(0.03, np.prod(shape[:-1]) ** -0.5, shape) for shape in architecture.weight_shapes]
+    photons = scatter_photons(rng, np.array([0, 1, 2, 5, 20, 100, 3000]), GRID.offsets < architecture.crop)
+    maps = photons, RECIPE.exposure, rng.uniform(0.1, 100, len(photons)), rng.uniform(0.5, 2, len(photons))
+    expected = in_keras(architecture, weights).score(*maps)
+    assert Network(architecture, weights).score(*maps) == pytest.approx(expected, abs=1e-4, rel=2e-4)
+
+
+def test_the_shipped_network_scores_as_in_keras_on_a_gpu_or_without_one(monkeypatch):
+    model, maps = load_model(), (RECIPE.draw(0, 5000).photons, RECIPE.exposure, 4.0)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    on_cpu = Network(model.architecture, model.weights)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    on_gpu = Network(model.architecture, model.weights)
+    assert isinstance(on_cpu.predict, SparseNetwork) and not isinstance(on_gpu.predict, SparseNetwork)
+    assert on_cpu.score(*maps) == pytest.approx(on_gpu.score(*maps), abs=1e-4, rel=1e-5)
+
+
+def test_a_network_may_have_no_convolution():
+    flat = COMPACT.model_copy(update={"convolutions": (), "dense": ()})
+    weights = [np.ones(shape) for shape in flat.weight_shapes]
+    photons = scatter_photons(np.random.default_rng(0), np.arange(3), GRID.offsets < 5)
+    assert Network(flat, weights).score(photons, RECIPE.exposure, 3.0) == pytest.approx([8, 16, 24])
+
+
+@given(st.lists(st.sampled_from([0, 1e-9, 0.3, 1, 500]), min_size=1, max_size=300).filter(any))
+def test_photons_fall_where_numpy_would_put_them(weights):
+    weights = np.array(weights, float)
+    expected = np.random.default_rng(0).choice(len(weights), 5000, p=weights / weights.sum())
+    assert (scatter_photons(np.random.default_rng(0), np.array([5000]), weights).pixels == expected).all()
 
 
 def test_scoring_each_distinct_map_once_changes_nothing():
@@ -97,6 +160,9 @@ def test_a_model_is_refused_if_altered_pickled_or_newer(tmp_path):
         load_model(folder)
     np.savez(folder / "weights.npz", np.array([{"code": print}]))
     with pytest.raises(GrbrayError, match="damaged"):
+        load_model(folder)
+    save_model(Model(COMPACT, load_model().weights[2:], (1, 2)), str(folder))
+    with pytest.raises(GrbrayError, match="shapes"):
         load_model(folder)
     (folder / "model.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(GrbrayError, match="format version 2"):

@@ -1,6 +1,8 @@
 """From the photons of an observation to its result rows."""
 
+import os
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 import numpy as np
 from astropy.table import Table
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from grbray.detection import counting
 from grbray.detection.columns import result_table
@@ -25,6 +28,7 @@ from grbray.instrument.photons import PhotonLists
 
 DETECTION_SIGMA = 3.0
 MAX_PHOTONS = 100_000  # in one map, seen or expected
+_MAX_THREADS = 4  # each holds a calibration's maps
 APERTURE = GRID.offsets < APERTURE_RADIUS
 
 
@@ -92,9 +96,15 @@ def significances(
             f"{MAX_PHOTONS}; g_iso is in 1e-5 cts/cm²/s/sr, and an exposure map in cm² s sr"
         )
     columns: dict[str, np.ndarray] = defaultdict(lambda: np.full(len(photons), np.nan))
-    for law, members in groups:
-        for name, values in _calibrate(photons[members], observation, likelihood, law, model).items():
-            columns[name][members] = values
+
+    def calibrate(group: tuple[TotalLaw, np.ndarray]) -> dict[str, np.ndarray]:
+        return _calibrate(photons[group[1]], observation, likelihood, group[0], model)
+
+    # The matrices are small, and BLAS's own threads would only wait for each other.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
+        for (_, members), found in zip(groups, pool.map(calibrate, groups), strict=True):
+            for name, values in found.items():
+                columns[name][members] = values
     by_network = columns.pop("by_network") == 1
     return {
         **columns,

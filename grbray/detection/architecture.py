@@ -1,16 +1,17 @@
 """Network architectures as plain data, which needs no Keras."""
 
+from math import prod
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
 
 from grbray.instrument.grid import GRID
 
 MAX_PARAMETERS = 100_000_000
-SMOOTHING_WIDTH, SMOOTHING_RADIUS = (
-    2.0,
-    6.0,
-)  # degrees: the Gaussian of the paper's input, and where it is cut
+SMOOTHING_WIDTH = 2.0  # degrees: the Gaussian of the paper's input
+SMOOTHING_RADIUS = 6.0  # where it is cut
+LOGIT_SCALE = 8.0  # of a compact network's output. Its errors count in full up to here, and relatively beyond
 
 Family = Annotated[Literal["compact", "paper"], BeforeValidator(lambda name: str(name).lower())]
 
@@ -22,6 +23,10 @@ class Convolution(BaseModel):
     kernel: int = Field(ge=1)
     stride: int = Field(1, ge=1)
     pool: int = Field(1, ge=1)  # max pooling after the convolution; 1 is none
+
+    def stride_on(self, size: int) -> int:
+        """All strides that are too long to be taken are the same."""
+        return min(self.stride, size - self.kernel + 1)
 
     def output_size(self, size: int) -> int:
         return ((size - self.kernel) // self.stride + 1) // self.pool
@@ -65,8 +70,7 @@ class Architecture(BaseModel):
         """The layers in a line: conv 8x4/2 has 8 filters of size 4 and stride 2."""
         layers = []
         for layer, size in zip(self.convolutions, self.feature_sizes, strict=False):
-            # A stride that is never taken must not make one network look like two.
-            stride = min(layer.stride, size - layer.kernel + 1)
+            stride = layer.stride_on(size)
             layers.append(
                 f"conv {layer.filters}x{layer.kernel}/{stride}" + f" pool {layer.pool}" * (layer.pool > 1)
             )
@@ -81,28 +85,44 @@ class Architecture(BaseModel):
             sizes.append(convolution.output_size(sizes[-1]))
         return sizes
 
-    def _layers(self) -> list[tuple[int, int]]:
-        """For each layer, its number of weights and how often a map uses them."""
-        compact = self.family == "compact"
-        channels, layers = 1 + compact, []
+    @property
+    def channels(self) -> int:
+        """Of the input image. The second lets a photon count for more when the background is low."""
+        return 2 if self.family == "compact" else 1
+
+    @property
+    def smoothing(self) -> np.ndarray:
+        """The input's smoothing along one axis: a Gaussian that peaks at 1, or for a compact network none."""
+        reach = int(SMOOTHING_RADIUS / self.pixel) if self.family == "paper" else 0
+        return np.exp(-0.5 * (np.arange(-reach, reach + 1) * self.pixel / SMOOTHING_WIDTH) ** 2)
+
+    def _layers(self) -> list[tuple[tuple[int, ...], int]]:
+        """For each layer, the shape of its kernel and how often a map uses it."""
+        compact, channels = self.family == "compact", self.channels
+        layers: list[tuple[tuple[int, ...], int]] = []
         for convolution, size in zip(self.convolutions, self.feature_sizes, strict=False):
             places = ((size - convolution.kernel) // convolution.stride + 1) ** 2
-            layers.append(((convolution.kernel**2 * channels + 1) * convolution.filters, places))
+            layers.append(((convolution.kernel, convolution.kernel, channels, convolution.filters), places))
             channels = convolution.filters
         width = self.feature_sizes[-1] ** 2 * channels + compact
         for units in (*self.dense, 2 - compact):
-            layers.append(((width + 1) * units, 1))
+            layers.append(((width, units), 1))
             width = units
         return layers
 
     @property
+    def weight_shapes(self) -> list[tuple[int, ...]]:
+        """Each layer's kernel and then its bias, as Keras orders them."""
+        return [shape for kernel, _ in self._layers() for shape in (kernel, kernel[-1:])]
+
+    @property
     def parameters(self) -> int:
-        return sum(weights for weights, _ in self._layers())
+        return sum(map(prod, self.weight_shapes))
 
     @property
     def multiply_adds(self) -> int:
         """For one map: the cost of inference, free of timing noise."""
-        return sum(weights * uses for weights, uses in self._layers())
+        return sum((prod(kernel) + kernel[-1]) * uses for kernel, uses in self._layers())
 
 
 PAPER = Architecture(

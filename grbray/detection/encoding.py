@@ -50,16 +50,13 @@ class Encoder:
             _RANDOM_KEYS[self.cells] if self.architecture.family == "compact" else _RANDOM_KEYS
         )
 
-    def encode(
-        self, cropped: PhotonLists, density: np.ndarray, scale: np.ndarray, n_rows: int | None = None
-    ) -> list[np.ndarray]:
+    def encode(self, cropped: PhotonLists, density: np.ndarray, scale: np.ndarray) -> list[np.ndarray]:
         """`density` is each map's background per sr, and `scale` its exposure over this encoder's."""
-        shape = n_rows or len(cropped), round_up(int(cropped.sizes.max(initial=0)))
+        shape = len(cropped), round_up(int(cropped.sizes.max(initial=0)))
         cells, amplitudes = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
         places = cropped.owners, np.arange(len(cropped.pixels)) - cropped.offsets[cropped.owners]
         cells[places], amplitudes[places] = self.cells[cropped.pixels], self.amplitudes[cropped.pixels]
         if self.architecture.family == "paper":
-            amplitudes[: len(cropped)] /= scale[:, None]
-        level = np.zeros((shape[0], 1), np.float32)
-        level[: len(cropped), 0] = np.log(density / _TYPICAL_DENSITY) / 3
-        return [cells, amplitudes, level]
+            amplitudes /= scale[:, None]
+        level = np.log(density / _TYPICAL_DENSITY) / 3
+        return [cells, amplitudes, level.astype(np.float32)[:, None]]

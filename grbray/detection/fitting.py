@@ -11,7 +11,7 @@ from grbray.detection import layers
 from grbray.detection.architecture import Architecture
 from grbray.detection.encoding import Encoder
 from grbray.detection.examples import Examples
-from grbray.detection.model import Diverged
+from grbray.detection.network import Diverged
 
 _ROWS = [None, None]
 _SIGNATURE = [

@@ -1,24 +1,17 @@
 """The networks in Keras. Photons become pixels only here, a batch at a time, on the network's device."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from grbray.detection.architecture import SMOOTHING_RADIUS, SMOOTHING_WIDTH, Architecture
-
-_COMPRESSION = 8.0  # errors in the log likelihood ratio count in full up to here, and relatively beyond
-
-
-def smoothing_kernel(architecture: Architecture) -> np.ndarray:
-    """Along one axis: a Gaussian that peaks at 1."""
-    reach = int(SMOOTHING_RADIUS / architecture.pixel)
-    return np.exp(-0.5 * (np.arange(-reach, reach + 1) * architecture.pixel / SMOOTHING_WIDTH) ** 2)
+from grbray.detection.architecture import LOGIT_SCALE, Architecture
 
 
 def smoothing_matrix(architecture: Architecture) -> np.ndarray:
-    kernel = smoothing_kernel(architecture)
+    kernel = architecture.smoothing
     bands = (
         weight * np.eye(architecture.size, k=lag) for lag, weight in enumerate(kernel, -(len(kernel) // 2))
     )
@@ -30,7 +23,7 @@ class Render(keras.layers.Layer):
 
     def __init__(self, architecture: Architecture, name: str) -> None:
         super().__init__(name=name)
-        self.size = architecture.size
+        self.size, self.channels = architecture.size, architecture.channels
         self.smoothing = smoothing_matrix(architecture) if architecture.family == "paper" else None
 
     def call(self, cells: Any, amplitudes: Any, level: Any) -> Any:
@@ -40,11 +33,10 @@ class Render(keras.layers.Layer):
         image = ops.reshape(image, [-1, self.size, self.size])
         if self.smoothing is not None:
             return ops.einsum("ij,njk->nik", self.smoothing, ops.matmul(image, self.smoothing))[..., None]
-        # The second channel lets a photon count for more when the background is low.
         return ops.stack([image, image * level[:, :, None]], axis=-1)
 
     def compute_output_spec(self, cells: Any, amplitudes: Any, level: Any) -> Any:
-        return keras.KerasTensor((None, self.size, self.size, 2 if self.smoothing is None else 1))
+        return keras.KerasTensor((None, self.size, self.size, self.channels))
 
 
 def build(architecture: Architecture) -> keras.Model:
@@ -62,7 +54,7 @@ def build(architecture: Architecture) -> keras.Model:
         )(x)
         if layer.pool > 1:
             x = keras.layers.MaxPooling2D(layer.pool)(x)
-    x = keras.layers.Flatten(name="features")(x)
+    x = keras.layers.Flatten()(x)
     x = keras.layers.Dropout(0.25)(x) if paper else keras.layers.Concatenate()([x, inputs[2]])
     for units in architecture.dense:
         x = keras.layers.Dense(units, activation="relu", kernel_initializer=initialiser())(x)
@@ -70,31 +62,35 @@ def build(architecture: Architecture) -> keras.Model:
         classes = keras.layers.Dense(2, kernel_initializer=initialiser())(keras.layers.Dropout(0.5)(x))
         # The softmax of two classes is the sigmoid of this difference, which does not round to 1.
         return keras.Model(inputs, classes[:, 1] - classes[:, 0])
-    return keras.Model(
-        inputs, _COMPRESSION * keras.layers.Dense(1, kernel_initializer=initialiser())(x)[:, 0]
-    )
+    return keras.Model(inputs, LOGIT_SCALE * keras.layers.Dense(1, kernel_initializer=initialiser())(x)[:, 0])
 
 
-def after(model: keras.Model, layer: str) -> keras.Model:
-    """The part of a paper network that follows the layer `image` or `features`."""
-    return keras.Model(model.get_layer(layer).output, model.output)
+def on_images(model: keras.Model) -> keras.Model:
+    """A paper network as the paper has it, taking dense maps."""
+    return keras.Model(model.get_layer("image").output, model.output)
 
 
-def runs_on_cpu() -> bool:
-    if keras.backend.backend() == "jax":
-        return all(device.startswith("cpu") for device in keras.distribution.list_devices())
-    import tensorflow as tf
+def predictor(
+    architecture: Architecture, weights: list[np.ndarray], batch_size: int, compiled: bool
+) -> Callable[[list[np.ndarray]], np.ndarray]:
+    model = build(architecture)
+    model.set_weights(weights)
+    model.jit_compile = compiled
 
-    return not tf.config.list_physical_devices("GPU")
+    def predict(inputs: list[np.ndarray]) -> np.ndarray:
+        # A compiling backend builds a program for every shape, so all batches get the same.
+        n_maps = len(inputs[0])
+        padded = [np.pad(array, [(0, batch_size - n_maps), (0, 0)]) for array in inputs]
+        return model.predict_on_batch(padded)[:n_maps]
+
+    return predict
 
 
 def losses(architecture: Architecture, targets: Any, logits: Any) -> Any:
     """For each map. `targets` are labels for a paper network, and log likelihood ratios for a compact one."""
     if architecture.family == "paper":
         return ops.softplus(logits) - targets * logits  # the cross-entropy of the two-class softmax
-    return ops.square(
-        _COMPRESSION * (ops.arcsinh(logits / _COMPRESSION) - ops.arcsinh(targets / _COMPRESSION))
-    )
+    return ops.square(LOGIT_SCALE * (ops.arcsinh(logits / LOGIT_SCALE) - ops.arcsinh(targets / LOGIT_SCALE)))
 
 
 def optimiser(architecture: Architecture, total_steps: int) -> keras.Optimizer:

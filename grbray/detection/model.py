@@ -1,24 +1,16 @@
-"""A trained network as plain data. Keras is loaded only when a map is first scored."""
+"""A trained network as plain data."""
 
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from grbray.detection.architecture import Architecture
-from grbray.errors import GrbrayError
-
-if TYPE_CHECKING:
-    from grbray.detection.network import Network
+from grbray.detection.network import Network
 
 # Beyond this log likelihood ratio (some 40 photons) training holds few bursts, and no doubt remains.
 BRIGHTEST_LOG_RATIO = 200.0
-
-
-class Diverged(GrbrayError):
-    """A network's numbers are no longer finite. Trying again would not help."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +27,7 @@ class Model:
         return digest.hexdigest()[:16]
 
     @cached_property
-    def network(self) -> "Network":
-        from grbray.detection.network import Network
-
+    def network(self) -> Network:
         return Network(self.architecture, self.weights)
 
     def __reduce__(self) -> tuple[type, tuple]:

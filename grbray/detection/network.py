@@ -1,39 +1,43 @@
 """Scoring maps with a network."""
 
+import os
 from collections.abc import Callable
 
 import numpy as np
 
-from grbray.detection import layers
 from grbray.detection.architecture import Architecture
 from grbray.detection.encoding import Encoder, round_up
-from grbray.detection.model import Diverged
-from grbray.detection.sparse import SparseConvolutions
+from grbray.detection.sparse import SparseNetwork
+from grbray.errors import GrbrayError
 from grbray.instrument.photons import PhotonLists
 
 _GPU_BATCH_FACTOR = 16
 
 
-class Network:
-    """Built without weights, it follows whatever is later set on `model`."""
+class Diverged(GrbrayError):
+    """A network's numbers are no longer finite. Trying again would not help."""
 
-    def __init__(
-        self, architecture: Architecture, weights: list[np.ndarray] | None = None, compiled: bool = True
-    ) -> None:
+
+def has_gpu() -> bool:
+    """Whether this process was given one, as Ray does. Asking TensorFlow would take seconds."""
+    return os.environ.get("CUDA_VISIBLE_DEVICES", "") not in ("", "-1")
+
+
+class Network:
+    """In Keras on a GPU. On a CPU, the sparse computation is faster and needs no TensorFlow."""
+
+    def __init__(self, architecture: Architecture, weights: list[np.ndarray], compiled: bool = True) -> None:
+        """Without `compiled`, Keras starts sooner and runs slower."""
         self.architecture = architecture
-        self.model = layers.build(architecture)
-        self.model.jit_compile = compiled
         self.batch_size = min(round_up(int(1e8 / architecture.multiply_adds) + 16), 1024)
-        self._predict: Callable[[list[np.ndarray]], np.ndarray] = self.model.predict_on_batch
-        if weights is None:
+        self.predict: Callable[[list[np.ndarray]], np.ndarray]
+        if architecture.convolutions and not has_gpu():
+            self.predict = SparseNetwork(architecture, weights)
             return
-        self.model.set_weights(weights)
-        if not layers.runs_on_cpu():
-            self.batch_size *= _GPU_BATCH_FACTOR
-        elif SparseConvolutions.suit(architecture):
-            convolutions = SparseConvolutions(architecture, weights, layers.smoothing_kernel(architecture))
-            head = layers.after(self.model, "features")
-            self._predict = lambda inputs: head.predict_on_batch(convolutions(*inputs[:2]))
+        from grbray.detection.layers import predictor
+
+        self.batch_size *= _GPU_BATCH_FACTOR if has_gpu() else 1
+        self.predict = predictor(architecture, weights, self.batch_size, compiled)
 
     def score(
         self,
@@ -57,8 +61,7 @@ class Network:
         for start in range(0, len(distinct), self.batch_size):
             batch = by_size[start : start + self.batch_size]
             maps = distinct[batch]
-            inputs = encoder.encode(cropped[maps], density[maps], scale[maps], self.batch_size)
-            scores[batch] = self._predict(inputs)[: len(batch)]
+            scores[batch] = self.predict(encoder.encode(cropped[maps], density[maps], scale[maps]))
         if not np.isfinite(scores).all():
             raise Diverged("the network gives scores that are not finite; its training diverged")
         return scores[copies]

@@ -7,6 +7,7 @@ import numpy as np
 
 from grbray.instrument.grid import GRID, Grid, deproject, separations
 from grbray.instrument.observation import Observation
+from grbray.instrument.photons import first_above
 from grbray.instrument.response import PSF_RADIUS, Response
 
 FLUX_LAW_POWER = -0.83  # bursts per unit log flux go as flux to this power: the paper's b = 0.523
@@ -107,4 +108,4 @@ class Templates:
         cumulative = self._cumulative_shapes
         edges = np.append(0, cumulative[:, -1])
         picks = rng.uniform(edges[positions], edges[positions + 1])
-        return np.searchsorted(cumulative.ravel(), picks) % cumulative.shape[1]
+        return first_above(cumulative.ravel(), picks) % cumulative.shape[1]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numba
 import numpy as np
 
 from grbray.instrument.grid import GRID
@@ -70,7 +71,24 @@ class PhotonLists:
 
 def scatter_photons(rng: np.random.Generator, sizes: np.ndarray, pixel_weights: np.ndarray) -> PhotonLists:
     """Maps of the given sizes, whose photons fall on each pixel in proportion to its weight."""
-    weights = pixel_weights.ravel()
-    return PhotonLists.from_sizes(
-        sizes, rng.choice(len(weights), int(sizes.sum()), p=weights / weights.sum())
-    )
+    cumulative = np.cumsum(pixel_weights / pixel_weights.sum(), dtype=float)
+    cumulative /= cumulative[-1]
+    return PhotonLists.from_sizes(sizes, first_above(cumulative, rng.random(int(sizes.sum()))))
+
+
+@numba.njit(cache=True, nogil=True)
+def first_above(cumulative: np.ndarray, picks: np.ndarray) -> np.ndarray:
+    """`searchsorted` from the right, for picks from 0 to the last value: a table says where to start."""
+    last, scale = len(cumulative) - 1, len(cumulative) / cumulative[-1]
+    starts, index = np.empty(last + 2, np.int32), 0
+    for bucket in range(len(starts)):
+        while index < last and int(cumulative[index] * scale) < bucket:
+            index += 1
+        starts[bucket] = index
+    found = np.empty(len(picks), np.int32)
+    for place, pick in enumerate(picks):
+        index = starts[int(pick * scale)]
+        while index < last and cumulative[index] <= pick:
+            index += 1
+        found[place] = index
+    return found

@@ -34,6 +34,8 @@ def load_model(folder: storage.Location | None = None) -> Model:
     model = Model(architecture, read_arrays(storage.join(folder, WEIGHTS)), (low, high))
     if model.digest != description.get("digest"):
         raise GrbrayError(f"the weights in {folder} are not those that its {DESCRIPTION} describes")
+    if [array.shape for array in model.weights] != architecture.weight_shapes:
+        raise GrbrayError(f"the weights in {folder} do not have the shapes of its architecture")
     return _loaded.setdefault((model.digest, model.density_range), model)
 
 

@@ -4,7 +4,7 @@ import gc
 import os
 import time
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import psutil
@@ -12,14 +12,11 @@ import psutil
 from grbray.detection.architecture import Architecture
 from grbray.detection.examples import Examples
 from grbray.detection.metrics import SensitivityProbe
-from grbray.detection.model import Diverged
+from grbray.detection.network import Diverged, Network
 from grbray.detection.space import Space
 from grbray.pipeline.dataset import Recipe
 from grbray.pipeline.runtime import prepare_worker
 from grbray.simulation.maps import random_stream
-
-if TYPE_CHECKING:
-    from grbray.detection.network import Network
 
 RUNG_FACTOR = 3  # ASHA judges trials after 1, 3, 9, ... epochs
 MEASURED = (
@@ -68,7 +65,7 @@ class SweepData:
         )
         return cls(recipe.exposure, training, probes, ideal, recipe.seed)
 
-    def flux_ratios(self, network: "Network") -> np.ndarray:
+    def flux_ratios(self, network: Network) -> np.ndarray:
         """The flux that `network` needs over what the likelihood ratio needs, at each sigma."""
         needed = []
         for probe, scale in self.probes:
@@ -87,7 +84,6 @@ def run_trial(config: dict[str, Any], data: SweepData) -> None:
     from ray import tune
 
     from grbray.detection.fitting import Fitter
-    from grbray.detection.network import Network
 
     # The actor is reused. Freezing what the imports made keeps each later collection quick.
     keras.backend.clear_session()
@@ -95,15 +91,13 @@ def run_trial(config: dict[str, Any], data: SweepData) -> None:
         gc.freeze()
     started = time.monotonic()
     fitter = Fitter(architecture, data.exposure, len(data.training), data.seed)
-    network = Network(architecture, compiled=False)
     rng, next_rung = random_stream(data.seed, "sweep shuffle"), 1
     for epoch in range(1, architecture.epochs + 1):
         try:
             loss = float(np.mean(fitter.fit(data.training, rng)))
             if epoch not in (next_rung, architecture.epochs):
                 continue
-            network.model.set_weights(fitter.model.get_weights())
-            ratios = data.flux_ratios(network)
+            ratios = data.flux_ratios(Network(architecture, fitter.model.get_weights(), compiled=False))
         except Diverged as error:
             tune.report({"epochs_run": epoch, "objective": np.inf, "reason": str(error)})
             return

@@ -11,7 +11,8 @@ from grbray import storage
 from grbray.detection import metrics
 from grbray.detection.architecture import Architecture
 from grbray.detection.examples import Examples
-from grbray.detection.model import Diverged, Model
+from grbray.detection.model import Model
+from grbray.detection.network import Diverged, Network
 from grbray.pipeline.dataset import DataSet, photons_from_arrow, photons_to_arrow
 from grbray.pipeline.models import save_model
 from grbray.pipeline.records import DamagedRecord, read_arrays, write_arrays, write_record
@@ -117,8 +118,6 @@ class Job:
         return float(np.mean(losses))
 
     def _scores(self, fitter: "Fitter", examples: Examples) -> np.ndarray:
-        from grbray.detection.network import Network
-
         # A copy outside the workers' strategy, which one worker can run alone.
         network = Network(self.architecture, fitter.model.get_weights(), compiled=False)
         return network.score(examples.photons, self.data.recipe.exposure, examples.density, examples.scale)
