@@ -16,6 +16,11 @@ S3_ATTEMPTS = 20
 _S3_LIBRARIES = ("botocore", "aiobotocore", "aiohttp")
 
 
+def on_cluster() -> bool:
+    """`ray job submit` sets RAY_ADDRESS, and a node's daemon marks its workers."""
+    return os.environ.get("RAY_ADDRESS", "local") != "local" or "RAY_RAYLET_PID" in os.environ
+
+
 def is_remote(location: Location) -> bool:
     return str(location).startswith("s3://")
 
@@ -52,7 +57,7 @@ def filesystem(location: Location) -> Any:
 
     if not is_remote(location):
         return fsspec.filesystem("file")
-    if not {"RAY_ADDRESS", "RAY_RAYLET_PID"} & set(os.environ):
+    if not on_cluster():
         # Off a cluster, boto must not go looking for a cloud's metadata service.
         os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
     os.environ.setdefault("AWS_MAX_ATTEMPTS", str(S3_ATTEMPTS))

@@ -28,7 +28,6 @@ def test_exact_tests_agree_with_scipy(n, mean):
     assert counting.li_ma_known_background(n, mean) == pytest.approx(
         counting.li_ma(n, 1e7 * mean, 1e-7), abs=2e-3
     )
-    assert counting.poisson_p_value(n, mean) == pytest.approx(stats.poisson.sf(n - 1, mean))
     assert counting.on_off_p_value(n, 12, mean) == pytest.approx(
         stats.binom.sf(n - 1, n + 12, mean / (1 + mean))
     )

@@ -10,10 +10,11 @@ from grbray.archive.reader import Archive
 from grbray.archive.rows import grouped_history, pointing_history, read_live, require_window
 from grbray.archive.selection import standard_phasecode
 from grbray.errors import GrbrayError
-from grbray.instrument.exposure import aperture_exposure, exposure_map
+from grbray.instrument.exposure import PointingHistory, aperture_exposure, exposure_map
 from grbray.instrument.grid import GRID, Field, Grid, unit_vectors
 from grbray.instrument.response import Response
 
+MIN_BACKGROUND_HOURS, MAX_BACKGROUND_HOURS = 6, 32  # the paper's
 MAX_RADIUS = 45.0
 _MARGIN = 5.0  # degrees of map beyond the radius
 _GAP_STEP = 3600.0
@@ -56,6 +57,7 @@ class Window:
     exposure: np.ndarray  # cm² s sr on GRID
     photons: Photons
     covered_seconds: float  # for which both LOG and EVT files exist
+    history: PointingHistory
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +76,10 @@ def observe(
 ) -> Window:
     """The window from `tmin` up to `tmax`, in AGILE seconds."""
     data = read_live(archive, tmin, tmax, standard_phasecode(tmax))
-    exposure = exposure_map(field, pointing_history(data.log), response, dispersion)
-    return Window(exposure, Photons.on_map(data.events, field).exposed(exposure), data.covered_seconds)
+    history = pointing_history(data.log)
+    exposure = exposure_map(field, history, response, dispersion)
+    photons = Photons.on_map(data.events, field).exposed(exposure)
+    return Window(exposure, photons, data.covered_seconds, history)
 
 
 def observe_before(
@@ -85,8 +89,8 @@ def observe_before(
     radius: float,
     response: Response,
     dispersion: bool,
-    min_seconds: float = 6 * 3600,
-    max_seconds: float = 32 * 3600,
+    min_seconds: float = MIN_BACKGROUND_HOURS * 3600,
+    max_seconds: float = MAX_BACKGROUND_HOURS * 3600,
     min_counts: int = 10,
 ) -> OffWindow:
     """The window of `min_seconds` that ends at `tmax`, extended until it holds `min_counts` in `radius`.

@@ -13,7 +13,7 @@ from grbray.errors import GrbrayError
 
 def read_options(command: str, location: str) -> dict[str, Any]:
     """The file's values as text, so that they meet the same checks as those on a command line."""
-    from grbray.pipeline.settings import read_yaml
+    from grbray.settings import read_yaml
 
     commands: Any = typer.main.get_command(app)
     known = {option.name: option for option in commands.commands[command].params}

@@ -43,16 +43,20 @@ COLUMNS: dict[str, tuple[type, str | None, str]] = {
 }
 
 
+def masked_column(values: Any, kind: type, unit: str | None, description: str) -> MaskedColumn:
+    """Masked wherever a value is None or NaN. A number that loses its mask is NaN, and not 0."""
+    values = np.asarray(values)
+    missing = values != values
+    if values.dtype == object:
+        missing |= np.equal(values, np.array(None))
+    data: np.ndarray = np.where(missing, np.nan if kind is float else kind(), values).astype(kind)
+    return MaskedColumn(data, mask=missing, unit=unit, description=description)
+
+
 def result_table(n_rows: int, **values: Any) -> Table:
-    """Every column, masked wherever its value is not given, is None or is NaN."""
+    """Every column, from a value for each row or one for all. Those not given are masked."""
     table = Table()
-    for name, (kind, unit, description) in COLUMNS.items():
-        value = values.pop(name, None)
-        data = np.broadcast_to(kind() if value is None else value, n_rows)
-        missing = np.isnan(data) if data.dtype.kind == "f" else np.zeros(n_rows, bool)
-        data = np.where(missing, 0, data) if kind is int else data
-        table[name] = MaskedColumn(
-            data.astype(kind), mask=missing | (value is None), unit=unit, description=description
-        )
+    for name, details in COLUMNS.items():
+        table[name] = masked_column(np.broadcast_to(values.pop(name, None), n_rows), *details)
     assert not values, f"unknown columns: {list(values)}"
     return table

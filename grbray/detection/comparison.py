@@ -39,8 +39,9 @@ def efficiency_curves(
     curves = []
     for name, values in scores.items():
         for sigma in SIGMAS:
-            curve = Table({"photons": probe.strengths, "efficiency": probe.efficiency(values, sigma)})
+            efficiency = probe.efficiency(values, sigma)
+            curve = Table({"photons": probe.strengths, "efficiency": efficiency})
             curve["flux"] = probe.strengths / templates.mean_acceptance
-            curve["detector"], curve["sigma"], curve["f50"] = name, sigma, probe.f50(values, sigma)
+            curve["detector"], curve["sigma"], curve["f50"] = name, sigma, probe.f50(efficiency)
             curves.append(curve)
     return vstack(curves)

@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betainc, gammainc, ndtr, ndtri, xlogy
+from scipy.special import betainc, ndtr, ndtri, xlogy
 
 LI_MA_MIN_COUNTS = 10
 
@@ -33,11 +33,6 @@ def li_ma_known_background(n_on: ArrayLike, expected: float) -> np.ndarray:
 
 def meets_ten_count_rule(n_on: ArrayLike, n_off: ArrayLike) -> np.ndarray:
     return np.minimum(n_on, n_off) >= LI_MA_MIN_COUNTS
-
-
-def poisson_p_value(n_on: ArrayLike, expected: float) -> np.ndarray:
-    """The chance of `n_on` or more counts."""
-    return np.where(np.equal(n_on, 0), 1.0, gammainc(np.maximum(n_on, 1), expected))
 
 
 def on_off_p_value(n_on: ArrayLike, n_off: ArrayLike, alpha: float) -> np.ndarray:

@@ -58,6 +58,6 @@ class SensitivityProbe:
         false_rate, true_rates, _ = roc_curve(scores, *self._weights)
         return np.array([np.interp(p_value_of(sigma), false_rate, rate) for rate in true_rates.T])
 
-    def f50(self, scores: np.ndarray, sigma: float) -> float:
+    def f50(self, efficiency: np.ndarray) -> float:
         """The expected photons at which half of the bursts are detected; at most the largest strength."""
-        return float(np.interp(0.5, np.maximum.accumulate(self.efficiency(scores, sigma)), self.strengths))
+        return float(np.interp(0.5, np.maximum.accumulate(efficiency), self.strengths))

@@ -25,9 +25,9 @@ from grbray.pipeline.models import load_model
 from grbray.pipeline.placement import Device
 from grbray.pipeline.progress import console
 from grbray.pipeline.records import DamagedRecord, read_arrays, write_arrays
-from grbray.pipeline.settings import require_positive
 from grbray.pipeline.simulate import make_recipe, require_shard_count
 from grbray.pipeline.stage import Stage
+from grbray.settings import require_positive
 from grbray.simulation.maps import Population
 from grbray.tables import read_table, write_table
 

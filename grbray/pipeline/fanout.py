@@ -1,6 +1,7 @@
 """Spreading small, repeatable tasks over a Ray Data actor pool."""
 
 import pickle
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -12,23 +13,51 @@ from grbray.pipeline.progress import progress_bar
 from grbray.pipeline.runtime import prepare_worker, start_ray
 from grbray.pipeline.stage import require_visible
 
+MAX_STARTS = 8  # of one bundle; lost nodes seldom hit the same one twice
+_LARGEST_BUNDLE = 16
+_BUNDLES_PER_WORKER = 6  # Ray queues up to four on an actor, and no actor should hold all that is left
+
 
 class _Actor:
-    def __init__(self, folder: str | None, inputs: Sequence[str], shared: list[Any]) -> None:
+    def __init__(
+        self, description: str, folder: str | None, inputs: Sequence[str], shared: list[Any]
+    ) -> None:
         import ray
 
         prepare_worker()
-        self._folder, self._inputs, self._work = folder, inputs, ray.get(shared[0])
+        self._description, self._folder, self._inputs = description, folder, inputs
+        self._work = ray.get(shared[0])
 
     def __call__(self, batch: dict[str, np.ndarray]) -> dict[str, list[bytes]]:
-        return {"outcome": [pickle.dumps(self._attempt(pickle.loads(task))) for task in batch["task"]]}
+        return {"outcome": [pickle.dumps(self._attempt(*pickle.loads(one))) for one in batch["bundle"]]}
 
-    def _attempt(self, task: Any) -> Any:
+    def _attempt(self, key: str, tasks: Sequence[Any]) -> list[Any] | GrbrayError:
+        from ray.experimental import internal_kv
+
+        # Ray's own limit on retries would be used up by one lost node, while it is not yet known as lost.
+        starts = int(internal_kv._internal_kv_get(key) or 0) + 1
+        internal_kv._internal_kv_put(key, str(starts))
         try:
+            if starts > MAX_STARTS:
+                raise GrbrayError(
+                    f"{self._description}: workers died {MAX_STARTS} times on the same task, perhaps for "
+                    "lack of memory; try fewer --workers. GRBRAY_VERBOSE=1 shows Ray's account"
+                )
             require_visible(self._folder, self._inputs)
-            return self._work(task)
+            return [self._work(task) for task in tasks]
         except GrbrayError as error:
             return error  # as a value, so that users see its message and not Ray's traceback
+        finally:
+            internal_kv._internal_kv_del(key)
+
+
+def bundles(tasks: Sequence[Any], workers: int) -> Iterator[Sequence[Any]]:
+    """Runs of neighbours, since each costs the driver 10 ms. They shrink, so that workers end together."""
+    start = 0
+    while start < len(tasks):
+        size = min((len(tasks) - start) // (_BUNDLES_PER_WORKER * workers) + 1, _LARGEST_BUNDLE)
+        yield tasks[start : start + size]
+        start += size
 
 
 def fan_out(
@@ -57,18 +86,20 @@ def fan_out(
         pool = ray.data.ActorPoolStrategy(
             min_size=1, initial_size=max(min(placement.running, largest), 1), max_size=largest
         )
-        items = [{"task": pickle.dumps(task)} for task in tasks]
+        items = [{"bundle": pickle.dumps((uuid.uuid4().hex, one))} for one in bundles(tasks, largest)]
         outcomes = ray.data.from_items(items, override_num_blocks=len(items)).map_batches(
             _Actor,
-            fn_constructor_args=(folder, inputs, [ray.put(work)]),
+            fn_constructor_args=(description, folder, inputs, [ray.put(work)]),
             batch_size=1,
             compute=pool,
             num_cpus=placement.cpus,
             num_gpus=placement.gpus,
         )
-        for done, batch in enumerate(outcomes.iter_batches(batch_size=1, prefetch_batches=0), 1):
+        done = 0
+        for batch in outcomes.iter_batches(batch_size=1, prefetch_batches=0):
             outcome = pickle.loads(batch["outcome"][0])
             if isinstance(outcome, GrbrayError):
                 raise outcome
+            done += len(outcome)
             update(done)
-            yield outcome
+            yield from outcome

@@ -8,7 +8,7 @@ from grbray.detection.architecture import COMPACT, PAPER, Architecture
 from grbray.detection.model import Model
 from grbray.errors import GrbrayError
 from grbray.pipeline.records import read_arrays, read_record, write_arrays, write_record
-from grbray.pipeline.settings import read_settings, validated
+from grbray.settings import read_settings, validated
 
 SHIPPED = str(files("grbray") / "data" / "model")
 DESCRIPTION, WEIGHTS = "model.json", "weights.npz"

@@ -9,8 +9,9 @@ import yaml
 from pydantic import BaseModel, NonNegativeFloat, NonNegativeInt, RootModel
 
 from grbray.errors import GrbrayError
-from grbray.pipeline.runtime import LAUNCHER_CONFIGURATION, on_cluster
-from grbray.pipeline.settings import read_yaml, validated
+from grbray.pipeline.runtime import LAUNCHER_CONFIGURATION
+from grbray.settings import read_yaml, validated
+from grbray.storage import on_cluster
 
 Device = Literal["auto", "cpu", "gpu"]
 Resources = dict[str, float]

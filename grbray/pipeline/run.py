@@ -12,12 +12,12 @@ from grbray.pipeline.placement import Device
 from grbray.pipeline.progress import console
 from grbray.pipeline.run_report import write_report
 from grbray.pipeline.search import search
-from grbray.pipeline.settings import require_positive
 from grbray.pipeline.simulate import simulate
 from grbray.pipeline.stage import Stage
 from grbray.pipeline.sweep import sweep
 from grbray.pipeline.train import read_metrics, train
 from grbray.report.page import FIGURES, REPORT
+from grbray.settings import require_positive
 from grbray.simulation.demo import write_demo
 
 

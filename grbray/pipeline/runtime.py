@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from grbray.errors import GrbrayError
+from grbray.storage import on_cluster
 
 # By default Ray reports usage, asks a public address for its own, and probes for cloud metadata.
 LOOPBACK_ONLY = {
@@ -34,11 +35,6 @@ _EVERYWHERE = {
 }
 LAUNCHER_CONFIGURATION = "ray_bootstrap_config.yaml"  # in the home folder of a head that `ray up` started
 _RAY_LOGGERS = ("ray", "ray.data", "ray.train", "ray.tune")
-
-
-def on_cluster() -> bool:
-    """`ray job submit` sets RAY_ADDRESS, and a node's daemon marks its workers."""
-    return os.environ.get("RAY_ADDRESS", "local") != "local" or "RAY_RAYLET_PID" in os.environ
 
 
 for _name, _value in (_EVERYWHERE if on_cluster() else _EVERYWHERE | LOOPBACK_ONLY).items():

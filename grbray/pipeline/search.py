@@ -1,7 +1,7 @@
 """The `search` stage: the paper's Table 2 for any list of triggers."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,9 @@ from grbray.pipeline.placement import Device
 from grbray.pipeline.records import provenance
 from grbray.pipeline.search_tables import add_catalogue_statistics, photon_table, result_rows
 from grbray.pipeline.search_trigger import RECORDS, Record, SearchSettings, Target, TriggerSearch
-from grbray.pipeline.settings import require_positive, validated
 from grbray.pipeline.stage import Stage, digest_of
 from grbray.report.page import FIGURES, REPORT
+from grbray.settings import require_positive
 from grbray.tables import write_table
 from grbray.triggers.cuts import TriggerCuts, failed_cuts
 from grbray.triggers.read import Source, given_triggers
@@ -29,8 +29,7 @@ from grbray.triggers.read import Source, given_triggers
 RESULTS, PHOTONS, REJECTED, CONTROL = "results.ecsv", "photons.ecsv", "rejected.ecsv", "control.ecsv"
 SHIFT_SECONDS = 1350.0  # three spins, so that a control is often exposed as its trigger is
 MAX_SHIFTS = 1000
-_PAPER_SETTINGS = {"min_exposure": 20e3, "dispersion": False, "gbm_systematic": False}
-_LARGEST_TASK = 16  # triggers
+_S3_REQUESTS_AT_ONCE = 10  # the size of boto's pool of connections
 _TARGET_COLUMNS = ("time_uncertainty", "ra", "dec", "error_radius", "error_containment", "position_source")
 
 
@@ -68,15 +67,9 @@ def search(
     if not 0 <= shifts <= MAX_SHIFTS or (shifts and out is None):
         raise GrbrayError(f"shifts must be from 0 to {MAX_SHIFTS}, and need an output folder")
     cuts = TriggerCuts.preset(preset, max_error=max_error, min_latitude=min_latitude, start=start, stop=stop)
-    changes = {
-        "min_exposure": min_exposure,
-        "max_background_hours": max_background_hours,
-        "dispersion": dispersion,
-    }
-    chosen = (_PAPER_SETTINGS if preset == "paper" else {}) | {
-        k: v for k, v in changes.items() if v is not None
-    }
-    settings = validated(SearchSettings, chosen, "the options")
+    settings = SearchSettings.preset(
+        preset, min_exposure=min_exposure, max_background_hours=max_background_hours, dispersion=dispersion
+    )
     triggers = given_triggers(files, time, ra, dec, error_radius)
     trained, response = load_model(model), load_response(irf)
     paper_table = None if calibration is None else PaperCalibration.open(calibration, trained)
@@ -93,17 +86,8 @@ def search(
         "response": {"name": response.name, "digest": response.digest},
         "seed": 0,
     }
-    stage = (
-        None
-        if out is None
-        else Stage(
-            out,
-            "search",
-            configuration,
-            [RESULTS, PHOTONS, REJECTED, CONTROL, REPORT],
-            resumed=[RECORDS, FIGURES],
-        )
-    )
+    outputs = [RESULTS, PHOTONS, REJECTED, CONTROL, REPORT]
+    stage = None if out is None else Stage(out, "search", configuration, outputs, resumed=[RECORDS, FIGURES])
     failed = failed_cuts(triggers.table, cuts)
     searcher = TriggerSearch(stage.folder if stage else None, source, settings, response, trained)
     found = dict(_search_all(searcher, _targets(triggers.table, failed == "", shifts), device, workers))
@@ -129,10 +113,8 @@ def search(
 
 def _targets(triggers: Table, kept: np.ndarray, shifts: int) -> list[Target]:
     """In time order, so that neighbours share the archive's files. Controls lie before their trigger."""
-    times, columns = (
-        utc_to_agile(triggers["trigger_time"]),
-        [triggers[name].tolist() for name in _TARGET_COLUMNS],
-    )
+    times = utc_to_agile(triggers["trigger_time"])
+    columns = [triggers[name].tolist() for name in _TARGET_COLUMNS]
     targets = [
         Target(row, shift, float(times[row]) + shift, *(column[row] for column in columns))
         for row in np.flatnonzero(kept).tolist()
@@ -144,19 +126,15 @@ def _targets(triggers: Table, kept: np.ndarray, shifts: int) -> list[Target]:
 def _search_all(
     searcher: TriggerSearch, targets: list[Target], device: Device, workers: int | None
 ) -> Iterator[tuple[Target, Record]]:
-    remaining = []
-    for target in targets:
-        if (record := searcher.settled(target)) is None:
-            remaining.append(target)
-        else:
-            yield target, record
+    with ThreadPoolExecutor(_S3_REQUESTS_AT_ONCE) as pool:
+        settled = dict(zip(targets, pool.map(searcher.settled, targets), strict=True))
+    yield from ((target, record) for target, record in settled.items() if record is not None)
+    remaining = [target for target, record in settled.items() if record is None]
     if len(remaining) <= 1:
-        yield from searcher(remaining)
-        return
-    size = min(len(remaining) // 8 + 1, _LARGEST_TASK)
-    tasks = [remaining[first : first + size] for first in range(0, len(remaining), size)]
-    found = fan_out("search", searcher.folder, searcher, tasks, device, workers, searcher.archive.locations)
-    yield from chain.from_iterable(found)
+        yield from map(searcher, remaining)
+    else:
+        locations = searcher.archive.locations
+        yield from fan_out("search", searcher.folder, searcher, remaining, device, workers, locations)
 
 
 def _add_table_sigma(results: Table, paper_table: PaperCalibration, searcher: TriggerSearch) -> None:

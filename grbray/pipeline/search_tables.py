@@ -6,7 +6,7 @@ import numpy as np
 from astropy.table import MaskedColumn, Table, hstack
 
 from grbray.detection.analysis import DETECTION_SIGMA
-from grbray.detection.columns import COLUMNS
+from grbray.detection.columns import COLUMNS, masked_column
 from grbray.detection.counting import p_value_of, q_values
 
 _SEARCH_COLUMNS: dict[str, tuple[type, str | None, str]] = {
@@ -21,11 +21,8 @@ _PHOTON_UNITS = {"time": "s", "energy": "MeV", "ra": "deg", "dec": "deg", "burst
 def result_rows(triggers: Table, rows: list[dict[str, Any]]) -> Table:
     """The triggers, each with its row."""
     found = Table()
-    for name, (kind, unit, description) in (COLUMNS | _SEARCH_COLUMNS).items():
-        values = [row.get(name) for row in rows]
-        filled: np.ndarray = np.array([kind() if value is None else value for value in values], dtype=kind)
-        mask = np.array([value is None for value in values], bool)
-        found[name] = MaskedColumn(filled, mask=mask, unit=unit, description=description)
+    for name, details in (COLUMNS | _SEARCH_COLUMNS).items():
+        found[name] = masked_column(np.array([row.get(name) for row in rows], object), *details)
     return hstack([triggers, found])
 
 

@@ -2,16 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
 from grbray import storage
 from grbray.archive import Archive, DamagedFile
-from grbray.archive.observe import Window, observe, observe_before
-from grbray.archive.rows import pointing_history, read_live
-from grbray.archive.selection import standard_phasecode
+from grbray.archive.observe import MAX_BACKGROUND_HOURS, MIN_BACKGROUND_HOURS, Window, observe, observe_before
 from grbray.detection.analysis import DETECTION_SIGMA
 from grbray.detection.confusion import OffField, background_radius
 from grbray.detection.follow_up import follow_up
@@ -23,21 +21,22 @@ from grbray.instrument.observation import WINDOW_SECONDS, MeasuredBackground, Ob
 from grbray.instrument.response import Response
 from grbray.pipeline.records import DamagedRecord, read_record, write_record
 from grbray.pipeline.stage import digest_of
+from grbray.settings import WithPresets
 
 RECORDS = "records"
-MIN_BACKGROUND_HOURS = 6
 _TIME_BIN = 5.0  # seconds, for the exposure behind a detection's arrival times
 _EXPOSURE_THINNING = 4
 Record = dict[str, Any]
 
 
-class SearchSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+class SearchSettings(WithPresets):
+    model_config = ConfigDict(allow_inf_nan=False)
+    paper: ClassVar = {"min_exposure": 20e3, "dispersion": False, "gbm_systematic": False}
 
     min_exposure: float = Field(5e3, ge=0)  # cm² s, the mean within 10°
     dispersion: bool = True
     gbm_systematic: bool = True
-    max_background_hours: float = Field(32, ge=MIN_BACKGROUND_HOURS, le=72)
+    max_background_hours: float = Field(MAX_BACKGROUND_HOURS, ge=MIN_BACKGROUND_HOURS, le=72)
 
 
 @dataclass(frozen=True)
@@ -68,8 +67,8 @@ class TriggerSearch:
     response: Response
     model: Model
 
-    def __call__(self, targets: list[Target]) -> list[tuple[Target, Record]]:
-        return [(target, self._make(target)) for target in targets]
+    def __call__(self, target: Target) -> tuple[Target, Record]:
+        return target, self._make(target)
 
     def settled(self, target: Target) -> Record | None:
         """The record, if the archive has no file for it, or an earlier run saw the same files."""
@@ -134,12 +133,10 @@ class TriggerSearch:
         """What the report shows of a detection."""
         ra, dec = longitude_latitude(on.photons.directions @ field.equatorial_axes)
         photons = {"time": on.photons.time - target.time, "energy": on.photons.energy, "ra": ra, "dec": dec}
-        stop = target.time + target.duration
-        history = pointing_history(read_live(self.archive, target.time, stop, standard_phasecode(stop)).log)
-        bins = (history.time - target.time) // _TIME_BIN
+        bins = (on.history.time - target.time) // _TIME_BIN
         areas = []
         for index in range(int(np.ceil(target.duration / _TIME_BIN))):
-            part = PointingHistory(*(values[bins == index] for values in vars(history).values()))
+            part = PointingHistory(*(values[bins == index] for values in vars(on.history).values()))
             seen = exposure_towards(field.equatorial_axes[2:], part, self.response, self.settings.dispersion)
             areas.append(round(float(seen[0]) / _TIME_BIN, 1))
         thinned = slice(_EXPOSURE_THINNING // 2, None, _EXPOSURE_THINNING)

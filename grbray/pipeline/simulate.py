@@ -10,8 +10,8 @@ from grbray.instrument.response import load_response
 from grbray.pipeline.dataset import INSTRUMENT, SHARD_MAPS, SHARD_PREFIX, DataSet, Recipe
 from grbray.pipeline.fanout import fan_out
 from grbray.pipeline.progress import console
-from grbray.pipeline.settings import require_positive, validated
 from grbray.pipeline.stage import Stage
+from grbray.settings import require_positive, validated
 from grbray.simulation.maps import SURVEY, Population
 from grbray.simulation.spinning import PAPER_EXPOSURE, reference_exposure
 from grbray.tables import read_table

@@ -19,10 +19,10 @@ from grbray.pipeline.placement import Device, place
 from grbray.pipeline.progress import console, progress_bar
 from grbray.pipeline.records import DamagedRecord, read_record, write_record
 from grbray.pipeline.runtime import plain_errors, start_ray
-from grbray.pipeline.settings import read_settings, require_positive, write_settings
 from grbray.pipeline.simulate import make_recipe
 from grbray.pipeline.stage import Stage
 from grbray.pipeline.sweep_trial import MEASURED, RUNG_FACTOR, SweepData, run_trial
+from grbray.settings import read_settings, require_positive, write_settings
 from grbray.tables import read_table, write_table
 
 TRIALS = "trials.ecsv"

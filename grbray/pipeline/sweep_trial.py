@@ -34,6 +34,10 @@ _BACKGROUND_QUANTILES = (0.1, 0.5, 0.9)
 _COST_WEIGHT = 0.005  # doubling the cost is as bad as needing this much more flux
 
 
+def _f50s(probe: SensitivityProbe, scores: np.ndarray) -> list[float]:
+    return [probe.f50(probe.efficiency(scores, sigma)) for sigma in _SIGMAS]
+
+
 @dataclass(frozen=True, eq=False)
 class SweepData:
     """The training and validation maps that all trials share. There is no test set here."""
@@ -60,9 +64,7 @@ class SweepData:
             )
             for index, seed in zip(typical, seeds, strict=True)
         ]
-        ideal = np.array(
-            [[probe.f50(probe.likelihood_scores, sigma) for sigma in _SIGMAS] for probe, _ in probes]
-        )
+        ideal = np.array([_f50s(probe, probe.likelihood_scores) for probe, _ in probes])
         return cls(recipe.exposure, training, probes, ideal, recipe.seed)
 
     def flux_ratios(self, network: Network) -> np.ndarray:
@@ -70,7 +72,7 @@ class SweepData:
         needed = []
         for probe, scale in self.probes:
             scores = network.score(probe.photons, self.exposure, probe.density, scale)
-            needed.append([probe.f50(scores, sigma) for sigma in _SIGMAS])
+            needed.append(_f50s(probe, scores))
         return np.mean(needed / self.ideal, axis=0)
 
 

@@ -15,10 +15,10 @@ from grbray.pipeline.placement import Device, Placement, cluster_nodes, place
 from grbray.pipeline.progress import console, progress_bar
 from grbray.pipeline.records import read_record, write_record
 from grbray.pipeline.runtime import plain_errors, start_ray, worker_environment
-from grbray.pipeline.settings import require_positive, validated
 from grbray.pipeline.simulate import simulate
 from grbray.pipeline.stage import Stage
 from grbray.pipeline.train_worker import CHECKPOINT, METRICS, PROGRESS, Job
+from grbray.settings import require_positive, validated
 
 DEFAULT_MAPS = {"paper": 40_000, "compact": 500_000}
 HELD_OUT_MAPS = 40_000

@@ -1,39 +1,22 @@
 """The cuts that need no AGILE data: position error, Galactic latitude and date."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from astropy.table import Table
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from grbray.errors import GrbrayError
 from grbray.instrument.time import Instant
-
-PRESETS: dict[str, dict[str, object]] = {
-    "default": {},
-    "paper": {"max_error": 1.0, "start": "2010-01-01", "stop": "2019-12-01"},
-}
+from grbray.settings import WithPresets
 
 
-class TriggerCuts(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class TriggerCuts(WithPresets):
+    paper: ClassVar = {"max_error": 1.0, "start": "2010-01-01", "stop": "2019-12-01"}
 
     max_error: float = Field(10.0, ge=0)  # degrees, as published
     min_latitude: float = Field(10.0, ge=0, le=90)  # degrees of |b|
     start: str | None = None  # ISO UTC, included
     stop: str | None = None  # ISO UTC, excluded
-
-    @classmethod
-    def preset(cls, name: str = "default", **changes: object) -> Self:
-        """A preset, with those `changes` that are not None."""
-        if name not in PRESETS:
-            raise GrbrayError(f"unknown preset '{name}': choose {' or '.join(PRESETS)}")
-        try:
-            return cls.model_validate(PRESETS[name] | {k: v for k, v in changes.items() if v is not None})
-        except ValidationError as error:
-            first = error.errors()[0]
-            cause = first["msg"].removeprefix("Value error, ")
-            raise GrbrayError(": ".join([*map(str, first["loc"]), cause])) from None
 
     @field_validator("start", "stop", mode="before")
     @classmethod

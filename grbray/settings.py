@@ -1,9 +1,9 @@
 """Checked settings, from options or from YAML files that users edit."""
 
-from typing import Any, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from grbray import storage
 from grbray.errors import GrbrayError
@@ -26,8 +26,26 @@ def validated(kind: type[Settings], values: Any, source: str) -> Settings:
     try:
         return kind.model_validate(values)
     except ValidationError as error:
-        problems = [": ".join([*map(str, found["loc"]), found["msg"]]) for found in error.errors()]
+        problems = [
+            ": ".join([*map(str, found["loc"]), found["msg"].removeprefix("Value error, ")])
+            for found in error.errors()
+        ]
         raise GrbrayError(f"in {source}, {'; '.join(problems[:3])}") from error
+
+
+class WithPresets(BaseModel):
+    """Settings whose defaults are grbray's, and which `paper` changes into the paper's."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+    paper: ClassVar[dict[str, Any]]
+
+    @classmethod
+    def preset(cls, name: str = "default", **changes: object) -> Self:
+        """A preset, with those `changes` that are not None."""
+        if name not in ("default", "paper"):
+            raise GrbrayError(f"unknown preset '{name}': choose default or paper")
+        given = {key: value for key, value in changes.items() if value is not None}
+        return validated(cls, (cls.paper if name == "paper" else {}) | given, "the options")
 
 
 def require_positive(**counts: float | None) -> None:
