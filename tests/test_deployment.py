@@ -9,6 +9,7 @@ import tomllib
 from pathlib import Path
 
 import botocore.session
+import kubernetes_validate
 import pytest
 import yaml
 from botocore.validate import validate_parameters
@@ -136,18 +137,33 @@ def _container(group):
 
 
 def test_the_ray_job_tells_its_driver_the_true_worker_groups(bare_head, monkeypatch):
+    from ray.autoscaler._private.kuberay.autoscaling_config import _derive_autoscaling_config_from_ray_cr
+
     cluster = RAY_JOB["rayClusterSpec"]
     for variable in _container(cluster["headGroupSpec"])["env"]:
         monkeypatch.setenv(variable["name"], variable["value"])
+    resource = {"metadata": {"name": "grbray", "namespace": "default"}, "spec": cluster}
+    kinds = _derive_autoscaling_config_from_ray_cr(resource)["available_node_types"]
     expected = []
     for group in cluster["workerGroupSpecs"]:
-        assert group["replicas"] == group["minReplicas"] == 0
-        limits = _container(group)["resources"]["limits"]
-        names = {"CPU": "cpu", "GPU": "nvidia.com/gpu"}
-        node = {name: float(limits[key]) for name, key in names.items() if key in limits}
+        kind = kinds[group["groupName"]]
+        assert group["replicas"] == kind["min_workers"] == 0
+        node = {name: amount for name, amount in kind["resources"].items() if name != "memory"}
         assert _container(group)["image"].endswith(":gpu" if "GPU" in node else ":cpu")
-        expected += [node] * group["maxReplicas"]
+        expected += [node] * kind["max_workers"]
     assert placement.scalable_nodes() == expected
+
+
+def test_the_ray_jobs_pods_meet_the_schema_of_kubernetes():
+    def validate(template):
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "grbray"}, **template}
+        kubernetes_validate.validate(pod, kubernetes_validate.utils.latest_version(), strict=True)
+
+    cluster = RAY_JOB["rayClusterSpec"]
+    for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"]):
+        validate(group["template"])
+    with pytest.raises(kubernetes_validate.ValidationError):
+        validate({"spec": group["template"]["spec"] | {"toleration": []}})
 
 
 @pytest.mark.parametrize("text", ["{", "gpu: {resources: {GPU: 1}}", "[]"])
