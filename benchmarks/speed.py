@@ -1,11 +1,14 @@
 """Print the table of docs/performance.md: python -m benchmarks.speed FOLDER [SECTION...] [--large]
 
 FOLDER takes the outputs, and keeps the flight-size archive between runs. Each baseline is measured here too.
+It needs Linux. `triggers` needs GRBRAY_REFERENCE_DATA, and `jobs` needs GRBRAY_WEED, as the tests do.
 """
 
 import argparse
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,7 +20,8 @@ from astropy.table import Table
 import grbray
 from benchmarks import archive as archive_benchmark
 from benchmarks import baselines
-from benchmarks.timing import command, seconds
+from benchmarks.jobs import submitted
+from benchmarks.timing import command, seconds, with_memory
 from benchmarks.validation.scenes import background_maps, burst_maps, exposure_of
 from grbray.detection.architecture import PAPER
 from grbray.detection.encoding import Encoder
@@ -41,7 +45,7 @@ def calibrate(options: Options) -> Rows:
     cases = [
         (100_000, 3, []),
         (10_000_000, 3, []),
-        (3_000_000, 1, untuned),
+        (30_000_000, 1, untuned),
         *[(100_000_000, 3, [])] * options.large,
     ]
     for maps, levels, extra in cases:
@@ -53,16 +57,17 @@ def calibrate(options: Options) -> Rows:
 
 
 def profile(_: Options) -> Rows:
-    """Where one shard of a calibration spends its time. Run it with `taskset -c 0` for one core."""
+    """Where one shard of a calibration spends its time."""
     recipe, model, n = make_recipe(background=10.4, grb_fraction=0), load_model(), 250_000
     photons = recipe.draw(0, n).photons
     scores = model.network.score(photons, recipe.exposure, 4.15)
     encoder = Encoder(model.architecture, recipe.exposure)
     cropped = encoder.crop(photons)
-    distinct = len(np.unique(encoder.fingerprints(cropped)))
-    size = model.network.batch_size
-    batch = encoder.encode(cropped[cropped.sizes <= 4][:size], np.full(size, 4.15), np.ones(size))
-    network = seconds(lambda: [model.network.predict(batch) for _ in range(distinct // size)])
+    maps = cropped[np.unique(encoder.fingerprints(cropped), return_index=True)[1]]
+    distinct, size = len(maps), model.network.batch_size
+    batches = [maps[start : start + size] for start in range(0, distinct, size)]
+    inputs = [encoder.encode(batch, np.full(len(batch), 4.15), np.ones(len(batch))) for batch in batches]
+    network = seconds(lambda: [model.network.predict(batch) for batch in inputs])
     parts = {
         "simulate": seconds(recipe.draw, 1, n),
         "crop, find repeats, encode": seconds(model.network.score, photons, recipe.exposure, 4.15) - network,
@@ -74,7 +79,10 @@ def profile(_: Options) -> Rows:
     peak = 2000**3 / min(seconds(np.matmul, square, square) for _ in range(3))
     rate = distinct * model.architecture.multiply_adds / network
     yield "distinct inputs", f"{distinct / n:.1%}"
-    yield "multiply-adds a second", f"{rate:.2g} in the network, {peak:.2g} in a large matrix product"
+    yield (
+        "multiply-adds a second",
+        f"{rate:.2g} if the network were dense, {peak:.2g} in a large matrix product",
+    )
 
 
 def simulate(options: Options) -> Rows:
@@ -103,7 +111,6 @@ def simulate(options: Options) -> Rows:
 
 
 def paper_cnn(options: Options) -> Rows:
-    """Run it with `taskset -c 0`: a worker has one core, and plain Keras would take them all."""
     from grbray.detection import layers
     from grbray.detection.network import Network
 
@@ -149,13 +156,10 @@ def detect(options: Options) -> Rows:
         )
         yield (
             f"{n} maps, half with bursts, {shape}",
-            f"{seconds(grbray.detect, stack, recipe.exposure, g_iso):.2f} s",
+            with_memory(grbray.detect, stack, recipe.exposure, g_iso),
         )
         if (shape, n) == ("pass", 10_000):
-            yield (
-                "the same with no background given",
-                f"{seconds(grbray.detect, stack, recipe.exposure):.2f} s",
-            )
+            yield "the same with no background given", with_memory(grbray.detect, stack, recipe.exposure)
 
 
 def archive(options: Options) -> Rows:
@@ -171,7 +175,7 @@ def search(options: Options) -> Rows:
     archive_benchmark.flight_size_archive(folder)
     plain = sum(seconds(archive_benchmark.decompress, str(path)) for path in folder.rglob("*.gz"))
     yield "decompressing every file", f"{plain:.1f} s"
-    for n in (20, 200):
+    for n in (20, 200, *[2000] * options.large):
         times = live_times(DEMO_START + 0.5 * DAY, DEMO_START + 2.9 * DAY, n)
         rows = [
             (f"T{i}", Instant(t).utc, *visible_position(t, i), 6.0 * (i % 2)) for i, t in enumerate(times)
@@ -196,9 +200,16 @@ def run(options: Options) -> Rows:
     yield "grbray run", str(command("run", "--out", options.scratch / "run"))
 
 
+def jobs(options: Options) -> Rows:
+    if weed := os.environ.get("GRBRAY_WEED"):
+        yield from submitted(Path(weed))
+
+
 SECTIONS = {
-    f.__name__: f for f in (calibrate, profile, simulate, paper_cnn, detect, archive, search, triggers, run)
+    f.__name__: f
+    for f in (calibrate, profile, simulate, paper_cnn, detect, archive, search, triggers, run, jobs)
 }
+ON_ONE_CORE = ("profile", "paper_cnn")  # as in a worker; plain Keras and BLAS would take all the cores
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -211,5 +222,10 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory(dir=arguments.folder) as scratch:
         arguments.scratch = Path(scratch)
         for section in arguments.sections or SECTIONS:
+            if section in ON_ONE_CORE and len(cores := os.sched_getaffinity(0)) > 1:
+                model = ["--paper-model", arguments.paper_model] if arguments.paper_model else []
+                again = [sys.executable, "-m", "benchmarks.speed", arguments.folder, section, *model]
+                subprocess.run(["taskset", "-c", str(min(cores)), *again], check=True)
+                continue
             for label, result in SECTIONS[section](arguments):
                 print(f"{section:<10} {label:<52} {result}", flush=True)

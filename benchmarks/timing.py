@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,17 @@ def seconds(work: Callable[..., object], *arguments: object, **options: object) 
     start = time.perf_counter()
     work(*arguments, **options)
     return time.perf_counter() - start
+
+
+def with_memory(work: Callable[..., object], *arguments: object) -> str:
+    """Of a call in this process, with the most that its resident memory grew."""
+    process = psutil.Process()
+    sizes = [process.memory_info().rss]
+    with ThreadPoolExecutor(1) as pool:
+        taken = pool.submit(seconds, work, *arguments)
+        while wait([taken], 0.02).not_done:
+            sizes.append(process.memory_info().rss)
+    return f"{taken.result():.2f} s, {(max(sizes) - sizes[0]) / 1e9:.2f} GB more memory"
 
 
 def command(*words: object) -> Timing:

@@ -8,6 +8,8 @@ from astropy.io import fits
 from astropy.table import Table
 
 import grbray
+from grbray.cli.display import show_result
+from grbray.detection.columns import result_table
 from grbray.instrument.grid import GRID, Field
 
 FLAT = 40e3 * GRID.solid_angles.reshape(GRID.shape)
@@ -186,11 +188,38 @@ def test_an_input_is_not_overwritten(cli, tmp_path):
     assert fits.getdata(counts).sum() == 2
 
 
+def test_the_terminal_rounds_neither_a_significance_up_nor_a_position_away(capsys):
+    show_result(result_table(1, sigma=4.9996, sigma_is_lower_bound=False, best_ra=217.655, best_y=-2e-16))
+    shown = dict(line.split()[:2] for line in capsys.readouterr().out.splitlines() if line.strip())
+    assert (shown["sigma"], shown["best_ra"], shown["best_y"]) == ("4.99", "217.655", "0.000")
+
+
+def test_a_number_that_loses_its_mask_is_not_zero():
+    table = result_table(2, flux=np.array([1e-4, np.nan]))
+    assert np.isnan([np.asarray(table["flux"])[1], np.asarray(table["flux_ul"])[0]]).all()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ("simulate --maps ten --out {folder}", "ten is not a positive whole number"),
+        ("simulate --maps 10 --out {file}", "is a file, but --out must be a folder"),
+        ("sweep --trials 2 --space laptp --out {folder}", "must be laptop, cluster or a file"),
+        ("detect --counts {file} --exposure 4e4", "is not a whole FITS image"),
+    ],
+)
+def test_a_slip_is_named_and_nothing_is_written(cli, tmp_path, arguments, complaint):
+    (tmp_path / "a.csv").write_text("name,time")
+    status, printed = cli(*arguments.format(folder=tmp_path / "out", file=tmp_path / "a.csv").split())
+    assert status == 2 and complaint in printed and "=True" not in printed
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["name,time"]
+
+
 def test_imports_stay_light():
     code = (
         "import sys, grbray, grbray.cli\n"
         "assert not {'ray', 'tensorflow', 'numpy'} & set(sys.modules)\n"
-        "import numpy; grbray.detect(numpy.zeros((100, 100)), 10.0, 1.0); grbray.search\n"
+        "import numpy; grbray.detect(numpy.zeros((100, 100)), 4e4, 10.4); grbray.search\n"
         "assert not {'ray', 'tensorflow'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,7 +1,10 @@
 """The stages on an embedded Ray."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -53,6 +56,23 @@ def test_shards_are_small_plain_parquet_and_all_different(shards):
     assert len(table["pixels"].combine_chunks().flatten()) / len(table) == pytest.approx(2.96, rel=0.02)
     assert sum(map(len, contents(shards).values())) / len(table) <= 20
     assert len({str(table["pixels"][start : start + 20]) for start in range(0, 70_000, 20_000)}) == 4
+
+
+def test_small_jobs_start_no_ray_and_give_what_ray_gives(shards, tmp_path):
+    code = (
+        "import sys\n"
+        "from grbray.pipeline.calibrate import calibrate\n"
+        "from grbray.pipeline.simulate import simulate\n"
+        f"simulate('shards', 70_000, **{BACKGROUND})\n"
+        "calibrate('alone', shards=['shards'])\n"
+        "assert 'ray' not in sys.modules"
+    )
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)
+    assert contents(tmp_path / "shards") == contents(shards)
+    calibrate(tmp_path / "ray", shards=[shards], workers=2)
+    alone, on_ray = (Table.read(tmp_path / name / "p_values.ecsv") for name in ("alone", "ray"))
+    assert alone.as_array().tolist() == on_ray.as_array().tolist()
 
 
 def test_one_worker_extending_a_smaller_set_writes_the_same_maps(shards, tmp_path):

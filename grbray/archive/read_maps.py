@@ -181,5 +181,6 @@ def _read_fits(location: storage.Location) -> tuple[np.ndarray, dict[str, Any]]:
         with warnings.catch_warnings(action="ignore", category=AstropyWarning):
             values, header = fits.getdata(io.BytesIO(content), header=True)
     except (OSError, EOFError, TypeError, IndexError, zlib.error) as error:
-        raise GrbrayError(f"{location} is not a whole FITS image: {error}") from error
+        cause = str(error).partition(". ")[0]  # astropy goes on to advise its own options
+        raise GrbrayError(f"{location} is not a whole FITS image: {cause}") from error
     return values, dict(header)

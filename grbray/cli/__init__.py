@@ -12,14 +12,16 @@ from grbray.cli import analysis, archive, stages, triggers
 from grbray.errors import GrbrayError
 
 app = typer.Typer(
-    no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 for group in (stages, analysis, triggers, archive):
     app.add_typer(group.app)
 
-study = typer.Typer(
-    no_args_is_help=True, help="Repeat the paper's studies of observing conditions and fluxes."
-)
+study = typer.Typer(no_args_is_help=True, help="Repeat the paper's studies of conditions and fluxes.")
 study.command()(archive.conditions)
 study.command()(triggers.fluxes)
 app.add_typer(study, name="study")

@@ -9,6 +9,7 @@ from grbray.cli.archive import ArchiveOption
 from grbray.cli.display import show_result, show_search, show_table
 from grbray.cli.options import folder_option, given
 from grbray.errors import GrbrayError
+from grbray.storage import join, require_distinct
 
 app = typer.Typer()
 _SHOWN_ROWS = 20
@@ -30,7 +31,6 @@ def detect(
 ) -> None:
     """Look for a burst at the centre of a counts map."""
     from grbray.pipeline.detect import detect
-    from grbray.storage import require_distinct
     from grbray.tables import write_table
 
     require_distinct([counts, exposure], [out, photons])
@@ -83,7 +83,7 @@ def search(
     workers: options.Workers = None,
     device: options.Device = "auto",
 ) -> None:
-    """Search the archive at each trigger of a catalogue or notice."""
+    """Search the archive at each trigger."""
     arguments = given(**locals())
     if files and not out:
         raise GrbrayError("give --out DIR for the results of a list of triggers")
@@ -95,4 +95,4 @@ def search(
     else:
         show_search(results)
     if out:
-        print(f"Results: {out}/results.ecsv\nReport: {out}/report.html")
+        print(f"Results: {join(out, 'results.ecsv')}\nReport: {join(out, 'report.html')}")

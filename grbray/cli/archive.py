@@ -35,7 +35,7 @@ def maps(
         typer.Option(min=0, max=31, help="Bit p rejects orbital phase p.  [default: 6; 18 in pointing mode]"),
     ] = None,
 ) -> None:
-    """Make counts and exposure maps with the official selection."""
+    """Make counts and exposure maps from the archive."""
     from grbray.archive import Archive
     from grbray.archive.make_maps import make_maps, require_field, write_maps
     from grbray.instrument.grid import GRID
@@ -58,7 +58,7 @@ def simulate_archive(
     triggers: Annotated[int, typer.Option(help="Number of triggers. Every other one has a burst.")] = 6,
     seed: int = 0,
 ) -> None:
-    """Write a synthetic archive with injected bursts, and a table of triggers to search it for."""
+    """Write a synthetic archive, with bursts and triggers."""
     from grbray.simulation.demo import write_demo
 
     print(

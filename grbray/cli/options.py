@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 import typer
@@ -7,10 +8,10 @@ import typer
 
 def _whole_number(text: str) -> int:
     """Astronomers write 1e7."""
-    value = float(text)
-    if not value.is_integer() or value < 1:
-        raise typer.BadParameter(f"{text} is not a positive whole number")
-    return int(value)
+    with suppress(ValueError):
+        if (value := float(text)).is_integer() and value >= 1:
+            return int(value)
+    raise typer.BadParameter(f"{text} is not a positive whole number")
 
 
 def count_option(help: str) -> Any:

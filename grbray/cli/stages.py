@@ -81,7 +81,7 @@ def sweep(
     workers: options.Workers = None,
     device: options.Device = "auto",
 ) -> None:
-    """Search architectures for sensitivity in the tail and for cost."""
+    """Search for a sensitive and cheap architecture."""
     arguments = given(**locals())
     from grbray.pipeline.sweep import sweep
 

@@ -78,7 +78,7 @@ def fetch(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the size, and download nothing.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask before downloading.")] = False,
 ) -> None:
-    """Download the AGILE files that a search of these triggers needs."""
+    """Download the AGILE files that these triggers need."""
     from rich.filesize import decimal
 
     from grbray.archive.fetch import Fetcher, typical_bytes

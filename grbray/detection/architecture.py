@@ -124,6 +124,11 @@ class Architecture(BaseModel):
         """For one map: the cost of inference, free of timing noise."""
         return sum((prod(kernel) + kernel[-1]) * uses for kernel, uses in self._layers())
 
+    @property
+    def seconds_per_map(self) -> float:
+        """A rough cost of scoring a usual map on one core, for planning."""
+        return 3e-7 + 1e-11 * self.multiply_adds
+
 
 PAPER = Architecture(
     family="paper",

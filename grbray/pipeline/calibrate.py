@@ -11,7 +11,7 @@ from astropy.table import Table
 
 from grbray import storage
 from grbray.detection.model import Model
-from grbray.detection.significance import Tail, sample_background
+from grbray.detection.significance import SAMPLED_MAPS, Tail, sample_background
 from grbray.detection.thresholds import ScoreHistogram
 from grbray.detection.totals import PoissonTotal
 from grbray.errors import GrbrayError
@@ -123,7 +123,9 @@ def calibrate(
     tails = {}
     scorer = _Scorer(stage.folder, trained, levels)
     stored = [level.stored.folder for level in levels if level.stored]
-    for index, outcome in fan_out("calibrate", stage.folder, scorer, tasks, device, workers, stored):
+    per_map = sum(level.recipe.seconds_per_map + trained.architecture.seconds_per_map for level in levels)
+    seconds = per_map * (maps + SAMPLED_MAPS)
+    for index, outcome in fan_out("calibrate", stage.folder, scorer, tasks, device, workers, stored, seconds):
         if isinstance(outcome, Tail):
             tails[levels[index].g_iso] = outcome
         else:

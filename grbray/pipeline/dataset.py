@@ -14,7 +14,7 @@ from grbray.detection.examples import Examples
 from grbray.detection.likelihood import LikelihoodRatio
 from grbray.detection.templates import Templates
 from grbray.errors import GrbrayError
-from grbray.instrument.observation import Observation
+from grbray.instrument.observation import G_ISO_UNIT, Observation
 from grbray.instrument.photons import PhotonLists
 from grbray.instrument.response import Response
 from grbray.pipeline.records import read_arrays, read_record, write_arrays
@@ -62,6 +62,18 @@ class Recipe:
 
     def examples(self, stream: str, n_maps: int) -> Examples:
         return Examples.of(self.draw(stream, n_maps), self.likelihood)
+
+    @property
+    def photons_per_map(self) -> float:
+        """Roughly, and on the high side."""
+        population = self.population
+        background = population.g_iso_mean * G_ISO_UNIT * population.exposure_scale[1]
+        return float((background + 10 * population.min_flux * population.grb_fraction) * self.exposure.sum())
+
+    @property
+    def seconds_per_map(self) -> float:
+        """A rough cost of drawing and storing a map on one core, for planning."""
+        return 1e-7 * (1 + self.photons_per_map)
 
     def shard_sizes(self, n_maps: int) -> list[int]:
         return [min(self.shard_maps, n_maps - start) for start in range(0, n_maps, self.shard_maps)]

@@ -10,7 +10,7 @@ import numpy as np
 from grbray.errors import GrbrayError
 from grbray.pipeline.placement import Device, place
 from grbray.pipeline.progress import progress_bar
-from grbray.pipeline.runtime import prepare_worker, start_ray
+from grbray.pipeline.runtime import RAY_START_SECONDS, prepare_worker, ray_is_at_hand, start_ray
 from grbray.pipeline.stage import require_visible
 
 MAX_STARTS = 8  # of one bundle; lost nodes seldom hit the same one twice
@@ -68,13 +68,21 @@ def fan_out(
     device: Device,
     workers: int | None,
     inputs: Sequence[str] = (),
+    seconds: float = np.inf,
 ) -> Iterator[Any]:
     """The result of `work` for each task, in any order.
 
     `folder` is the stage's, which every worker must be able to see, as it must the `inputs`.
     Each actor gets `work` once. A task whose node is lost runs again, but its result arrives once.
+    `seconds` estimates the time of all tasks on one core. If that is short, no Ray is started for them.
     """
     if not tasks:
+        return
+    if seconds < RAY_START_SECONDS and not (workers or device == "gpu" or ray_is_at_hand()):
+        with progress_bar(description, len(tasks)) as update:
+            for done, task in enumerate(tasks, 1):
+                yield work(task)
+                update(done)
         return
     start_ray()
     import ray.data

@@ -8,9 +8,11 @@ from astropy.table import Table
 from grbray import storage
 from grbray.errors import GrbrayError
 from grbray.pipeline.calibrate import calibrate
+from grbray.pipeline.models import find_architecture
 from grbray.pipeline.placement import Device
 from grbray.pipeline.progress import console
 from grbray.pipeline.run_report import write_report
+from grbray.pipeline.runtime import start_ray
 from grbray.pipeline.search import search
 from grbray.pipeline.simulate import simulate
 from grbray.pipeline.stage import Stage
@@ -34,10 +36,10 @@ PRESETS = {
     "quick": Preset("compact", 100_000, 3, 1_000_000, 0),
     "paper": Preset("paper", 40_000, 5, 10_000_000, 0),
 }
-# CPU seconds for one map, for the estimate that a run prints: training, then calibration.
-_SECONDS_PER_MAP = {"compact": (5e-5, 2.5e-6), "paper": (1e-2, 1e-3)}
+# CPU seconds, for the estimate that a run prints.
+_SECONDS_PER_TRAINING_MAP = {"compact": 5e-5, "paper": 1e-2}
 _SECONDS_PER_TRIAL = 5.0
-_START_UP_SECONDS = 90.0
+_START_UP_SECONDS = 60.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +51,8 @@ class RunResult:
 
 
 def estimate_seconds(plan: Preset, cores: int = 2) -> float:
-    training, calibration = _SECONDS_PER_MAP[plan.architecture]
-    work = training * plan.training_maps * plan.epochs + calibration * 3 * plan.calibration_maps
+    work = _SECONDS_PER_TRAINING_MAP[plan.architecture] * plan.training_maps * plan.epochs
+    work += find_architecture(plan.architecture).seconds_per_map * 3 * plan.calibration_maps
     return _START_UP_SECONDS + (work + _SECONDS_PER_TRIAL * plan.trials) / cores
 
 
@@ -74,6 +76,7 @@ def run(
         f"run: from the start, about {minutes:,.0f} minutes on two CPU cores (an estimate); a rerun resumes"
     )
     placement: dict[str, Any] = {"workers": workers, "device": device}
+    start_ray()  # training needs it in any case, so every stage may use it
 
     compact = plan.architecture == "compact"
     data = simulate(stage.path("simulate"), plan.training_maps, survey=compact, seed=seed, workers=workers)

@@ -5,6 +5,7 @@ import logging
 import os
 import secrets
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -34,11 +35,16 @@ _EVERYWHERE = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
 }
 LAUNCHER_CONFIGURATION = "ray_bootstrap_config.yaml"  # in the home folder of a head that `ray up` started
+RAY_START_SECONDS = 15.0  # roughly, until its first worker is at work
 _RAY_LOGGERS = ("ray", "ray.data", "ray.train", "ray.tune")
 
 
 for _name, _value in (_EVERYWHERE if on_cluster() else _EVERYWHERE | LOOPBACK_ONLY).items():
     os.environ.setdefault(_name, _value)
+
+
+def ray_is_at_hand() -> bool:
+    return on_cluster() or ("ray" in sys.modules and sys.modules["ray"].is_initialized())
 
 
 def start_ray() -> None:

@@ -133,8 +133,10 @@ def _search_all(
     if len(remaining) <= 1:
         yield from map(searcher, remaining)
     else:
-        locations = searcher.archive.locations
-        yield from fan_out("search", searcher.folder, searcher, remaining, device, workers, locations)
+        locations, seconds = searcher.archive.locations, searcher.seconds(remaining)
+        yield from fan_out(
+            "search", searcher.folder, searcher, remaining, device, workers, locations, seconds
+        )
 
 
 def _add_table_sigma(results: Table, paper_table: PaperCalibration, searcher: TriggerSearch) -> None:

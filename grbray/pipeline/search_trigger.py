@@ -14,11 +14,13 @@ from grbray.detection.analysis import DETECTION_SIGMA
 from grbray.detection.confusion import OffField, background_radius
 from grbray.detection.follow_up import follow_up
 from grbray.detection.model import Model
+from grbray.detection.significance import SAMPLED_MAPS
 from grbray.instrument import grid
 from grbray.instrument.exposure import PointingHistory, exposure_towards
 from grbray.instrument.grid import APERTURE_RADIUS, GRID, longitude_latitude
 from grbray.instrument.observation import WINDOW_SECONDS, MeasuredBackground, Observation, PositionPrior
 from grbray.instrument.response import Response
+from grbray.instrument.time import DAY
 from grbray.pipeline.records import DamagedRecord, read_record, write_record
 from grbray.pipeline.stage import digest_of
 from grbray.settings import WithPresets
@@ -26,6 +28,8 @@ from grbray.settings import WithPresets
 RECORDS = "records"
 _TIME_BIN = 5.0  # seconds, for the exposure behind a detection's arrival times
 _EXPOSURE_THINNING = 4
+_SECONDS_PER_TARGET = 0.15
+_SECONDS_PER_DAY = 3.0  # to read its files, if they are not in the cache
 Record = dict[str, Any]
 
 
@@ -69,6 +73,11 @@ class TriggerSearch:
 
     def __call__(self, target: Target) -> tuple[Target, Record]:
         return target, self._make(target)
+
+    def seconds(self, targets: list[Target]) -> float:
+        """A rough cost on one core, for planning."""
+        each = _SECONDS_PER_TARGET + SAMPLED_MAPS * self.model.architecture.seconds_per_map
+        return each * len(targets) + _SECONDS_PER_DAY * len({target.time // DAY for target in targets})
 
     def settled(self, target: Target) -> Record | None:
         """The record, if the archive has no file for it, or an earlier run saw the same files."""

@@ -5,7 +5,6 @@ from typing import Any
 from grbray import storage
 from grbray.archive.read_maps import read_exposure
 from grbray.errors import GrbrayError
-from grbray.instrument.observation import G_ISO_UNIT
 from grbray.instrument.response import load_response
 from grbray.pipeline.dataset import INSTRUMENT, SHARD_MAPS, SHARD_PREFIX, DataSet, Recipe
 from grbray.pipeline.fanout import fan_out
@@ -78,12 +77,10 @@ def _study_row(location: storage.Location, default_name: str, *names: str) -> di
 
 
 def _require_shards_fit(recipe: Recipe) -> None:
-    population = recipe.population
-    background = population.g_iso_mean * G_ISO_UNIT * population.exposure_scale[1]
-    per_map = (background + 10 * population.min_flux * population.grb_fraction) * recipe.exposure.sum()
-    if per_map * recipe.shard_maps > MAX_SHARD_PHOTONS:
+    if recipe.photons_per_map * recipe.shard_maps > MAX_SHARD_PHOTONS:
         raise GrbrayError(
-            f"{per_map:.0f} photons a map are over {MAX_SHARD_PHOTONS} a shard: lower --shard-maps"
+            f"{recipe.photons_per_map:.0f} photons a map are over {MAX_SHARD_PHOTONS} a shard: "
+            "lower --shard-maps"
         )
 
 
@@ -107,7 +104,8 @@ def simulate(out: storage.Location, maps: int, *, workers: int | None = None, **
         console.print(f"simulate: already done in {out}")
         return data
     data.save_instrument()
-    for _ in fan_out("simulate", stage.folder, data.ensure, shards, "cpu", workers):
+    seconds = recipe.seconds_per_map * sum(data.sizes[shard] for shard in shards)
+    for _ in fan_out("simulate", stage.folder, data.ensure, shards, "cpu", workers, seconds=seconds):
         pass
     stage.finish()
     return data

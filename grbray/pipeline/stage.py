@@ -38,6 +38,8 @@ class Stage:
         self.extent, self._outputs = extent, outputs
         self._stored: dict[str, Any] = {}
         self._files = list(storage.list_files(self.folder))
+        if "" in self._files:
+            raise GrbrayError(f"{self.folder} is a file, but --out must be a folder")
         if MANIFEST in self._files:
             self._stored = read_record(self.path(MANIFEST))
             self._require_same(self._stored)

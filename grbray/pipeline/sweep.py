@@ -31,10 +31,11 @@ _RETRIES = 2  # for a trial whose node was lost
 
 
 def find_space(name: storage.Location) -> Space:
-    built_in = name in ("laptop", "cluster")
-    return read_settings(
-        Space, str(files("grbray") / "data" / "spaces" / f"{name}.yaml") if built_in else name
-    )
+    if name in ("laptop", "cluster"):
+        name = str(files("grbray") / "data" / "spaces" / f"{name}.yaml")
+    elif not storage.exists(name):
+        raise GrbrayError(f"the space must be laptop, cluster or a file, and {name} does not exist")
+    return read_settings(Space, name)
 
 
 def sweep(

@@ -1,15 +1,16 @@
 """Result rows and their numbers as text. A masked value is None here, and is never written as a number."""
 
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from astropy.table import Table
+if TYPE_CHECKING:
+    from astropy.table import Table
 
 MISSING = "—"
 Row = dict[str, Any]
 
 
-def rows_of(table: Table) -> list[Row]:
+def rows_of(table: "Table") -> list[Row]:
     columns = [column.tolist() for column in table.columns.values()]
     return [dict(zip(table.colnames, values, strict=True)) for values in zip(*columns, strict=True)]
 
