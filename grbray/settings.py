@@ -34,10 +34,10 @@ def validated(kind: type[Settings], values: Any, source: str) -> Settings:
 
 
 class WithPresets(BaseModel):
-    """Settings whose defaults are grbray's, and which `paper` changes into the paper's."""
+    """Settings whose defaults are grbray's. The preset `paper` changes some of them."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
-    paper: ClassVar[dict[str, Any]]
+    as_in_paper: ClassVar[dict[str, Any]]
 
     @classmethod
     def preset(cls, name: str = "default", **changes: object) -> Self:
@@ -45,7 +45,7 @@ class WithPresets(BaseModel):
         if name not in ("default", "paper"):
             raise GrbrayError(f"unknown preset '{name}': choose default or paper")
         given = {key: value for key, value in changes.items() if value is not None}
-        return validated(cls, (cls.paper if name == "paper" else {}) | given, "the options")
+        return validated(cls, (cls.as_in_paper if name == "paper" else {}) | given, "the options")
 
 
 def require_positive(**counts: float | None) -> None:
@@ -59,10 +59,14 @@ def read_yaml(location: storage.Location) -> Any:
         content = stream.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
         raise GrbrayError(f"{location} is over the limit of {MAX_FILE_BYTES} bytes for settings")
+    return parse_yaml(content, str(location))
+
+
+def parse_yaml(content: str | bytes, source: str) -> Any:
     try:
         return yaml.load(content, _PlainLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        raise GrbrayError(f"{location} is not valid YAML: {error}") from error
+        raise GrbrayError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from error
 
 
 def read_settings(kind: type[Settings], location: storage.Location) -> Settings:

@@ -77,6 +77,7 @@ def test_options_win_over_the_file(job):
         ("out:\nmaps: 10", "out needs one value"),
         ("out: x\nmaps: 10\nseed: 1.5", "--seed"),
         ("maps: 10", "Missing option '--out'"),
+        ("out: [x\nmaps: 10", "is not valid YAML"),
         ("", "must hold lines of `option: value`"),
         (None, "no such file"),
     ],

@@ -13,6 +13,7 @@ from grbray.detection.model import Model
 from grbray.detection.significance import SAMPLED_MAPS, Tail, sample_background
 from grbray.detection.templates import Templates
 from grbray.detection.totals import law_of
+from grbray.instrument import paper
 from grbray.instrument.observation import (
     G_ISO_UNIT,
     KnownBackground,
@@ -21,7 +22,6 @@ from grbray.instrument.observation import (
     PositionPrior,
 )
 from grbray.pipeline.models import load_model
-from grbray.simulation.spinning import PAPER_EXPOSURE
 
 SIGMAS = np.array([3.0, 5.0])
 MIN_COUNTS, LONGEST_OVER_SHORTEST = 10, 32 / 6
@@ -113,7 +113,7 @@ def drift(
         observation = Observation(exposure_of("pass", centre), KnownBackground(g_iso))
         return _tail(observation, model, n)
 
-    thresholds, rows = tail(PAPER_EXPOSURE).threshold(p_value_of(SIGMAS)), {}
+    thresholds, rows = tail(paper.EXPOSURE).threshold(p_value_of(SIGMAS)), {}
     for centre in exposures:
         true = tail(centre).significance(thresholds)
         rows[centre] = {

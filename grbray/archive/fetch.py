@@ -22,10 +22,10 @@ import requests
 import urllib3
 
 from grbray import storage
+from grbray.archive.intervals import Interval
 from grbray.errors import GrbrayError
 from grbray.instrument.time import DAY, Instant
 
-Interval = tuple[float, float]  # AGILE seconds
 _Result = TypeVar("_Result")
 
 ATTEMPTS = 5

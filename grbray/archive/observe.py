@@ -10,11 +10,11 @@ from grbray.archive.reader import Archive
 from grbray.archive.rows import grouped_history, pointing_history, read_live, require_window
 from grbray.archive.selection import standard_phasecode
 from grbray.errors import GrbrayError
+from grbray.instrument import paper
 from grbray.instrument.exposure import PointingHistory, aperture_exposure, exposure_map
 from grbray.instrument.grid import GRID, Field, Grid, unit_vectors
 from grbray.instrument.response import Response
 
-MIN_BACKGROUND_HOURS, MAX_BACKGROUND_HOURS = 6, 32  # the paper's
 MAX_RADIUS = 45.0
 _MARGIN = 5.0  # degrees of map beyond the radius
 _GAP_STEP = 3600.0
@@ -89,9 +89,9 @@ def observe_before(
     radius: float,
     response: Response,
     dispersion: bool,
-    min_seconds: float = MIN_BACKGROUND_HOURS * 3600,
-    max_seconds: float = MAX_BACKGROUND_HOURS * 3600,
-    min_counts: int = 10,
+    min_seconds: float = paper.MIN_BACKGROUND_HOURS * 3600,
+    max_seconds: float = paper.MAX_BACKGROUND_HOURS * 3600,
+    min_counts: int = paper.MIN_COUNTS,
 ) -> OffWindow:
     """The window of `min_seconds` that ends at `tmax`, extended until it holds `min_counts` in `radius`.
 

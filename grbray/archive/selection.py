@@ -10,11 +10,11 @@ from grbray.archive.intervals import Interval, subtract
 from grbray.errors import GrbrayError
 from grbray.instrument.observation import ROW_SECONDS
 from grbray.instrument.response import ALBEDO_RADIUS, ENERGY_BAND, FIELD_OF_VIEW
+from grbray.instrument.time import EPOCH_MJD
 
 if TYPE_CHECKING:
     from astropy.io.fits import Header
 
-EPOCH_MJD = 53005
 END_OF_POINTING = 182692800.0
 ATTITUDE = ("ATTITUDE_RA_Y", "ATTITUDE_DEC_Y", "EARTH_RA", "EARTH_DEC")
 # The phase is kept, not cut on, so that one cache entry serves every phasecode.

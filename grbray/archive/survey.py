@@ -13,21 +13,16 @@ from grbray.archive.reader import Archive
 from grbray.archive.rows import pointing_history, read_live
 from grbray.archive.selection import standard_phasecode
 from grbray.errors import GrbrayError
+from grbray.instrument import paper
 from grbray.instrument.exposure import PointingHistory, aperture_exposure, cone_solid_angle
 from grbray.instrument.grid import APERTURE_RADIUS, Field
-from grbray.instrument.observation import WINDOW_SECONDS
+from grbray.instrument.observation import G_ISO_UNIT, G_ISO_UNIT_NAME, WINDOW_SECONDS
 from grbray.instrument.response import Response
 from grbray.instrument.time import DAY, Instant
 
-BACKGROUND_SECONDS = 6 * 3600.0
-MIN_COUNTS = 10
+BACKGROUND_SECONDS = paper.MIN_BACKGROUND_HOURS * 3600.0
 PATTERN_SECONDS = 500
 MAX_YEARS = 20
-# The paper's values, which are without energy dispersion.
-PAPER_CUT, PAPER_EXPOSURE = 20e3, 40e3
-PAPER_G_ISO, PAPER_G_ISO_STD = 10.4, 3.0
-
-_G_ISO_UNIT = "1e-5 ct / (cm2 s sr)"
 _APERTURE_POINTS = 256
 
 
@@ -45,11 +40,11 @@ class Survey:
     @property
     def well_exposed(self) -> np.ndarray:
         exposure = np.asarray(self.exposures["exposure"])
-        return exposure[exposure > PAPER_CUT * self.gain]
+        return exposure[exposure > paper.MIN_EXPOSURE * self.gain]
 
     @property
     def well_measured(self) -> np.ndarray:
-        return np.asarray(self.backgrounds["g_iso"][self.backgrounds["counts"] >= MIN_COUNTS])
+        return np.asarray(self.backgrounds["g_iso"][self.backgrounds["counts"] >= paper.MIN_COUNTS])
 
 
 def survey_field(
@@ -79,18 +74,18 @@ def survey_field(
         if total := series["exposure"].sum():
             exposures.append(series[series["exposure"] > 0])
             backgrounds.append(
-                (start, total, counts, 1e5 * counts / total / cone_solid_angle(APERTURE_RADIUS))
+                (start, total, counts, counts / G_ISO_UNIT / total / cone_solid_angle(APERTURE_RADIUS))
             )
-    if not any((series["exposure"] > PAPER_CUT * gain).any() for series in exposures):
+    if not any((series["exposure"] > paper.MIN_EXPOSURE * gain).any() for series in exposures):
         raise GrbrayError(
             f"no 200 s window from {stretch} exposes (l, b) = ({field.l:g}, {field.b:g}) to over "
-            f"{PAPER_CUT * gain:.0f} cm² s" + "".join(f"; {message}" for message in sorted(damaged))
+            f"{paper.MIN_EXPOSURE * gain:.0f} cm² s" + "".join(f"; {message}" for message in sorted(damaged))
         )
     windows = vstack(exposures)
     # The 90th percentile is a window that holds nearly the whole of an ordinary pass.
     typical = windows["time"][np.argsort(windows["exposure"])[len(windows) * 9 // 10]]
     first = np.clip(typical - (PATTERN_SECONDS - WINDOW_SECONDS) / 2, *_block_of(typical, tmin))
-    names, units = ("time", "exposure", "counts", "g_iso"), ("s", "cm2 s", None, _G_ISO_UNIT)
+    names, units = ("time", "exposure", "counts", "g_iso"), ("s", "cm2 s", None, G_ISO_UNIT_NAME)
     table = Table(rows=backgrounds, names=names, units=units)
     return Survey(measure(first, PATTERN_SECONDS, 1.0)[0], windows, table, dispersion, gain, sorted(damaged))
 
@@ -114,13 +109,13 @@ def observing_conditions(survey: Survey) -> Table:
     levels = survey.well_measured
     if len(levels) < 2:
         raise GrbrayError(
-            f"the spread of g_iso needs two 6 h windows with at least {MIN_COUNTS} counts, "
+            f"the spread of g_iso needs two 6 h windows with at least {paper.MIN_COUNTS} counts, "
             f"but {len(levels)} of {len(survey.backgrounds)} have as many: study a longer time"
         )
     table = Table(
         rows=[(survey.well_exposed.mean(), levels.mean(), levels.std(ddof=1), survey.dispersion)],
         names=("exposure", "g_iso_mean", "g_iso_std", "dispersion"),
-        units=("cm2 s", _G_ISO_UNIT, _G_ISO_UNIT, None),
+        units=("cm2 s", G_ISO_UNIT_NAME, G_ISO_UNIT_NAME, None),
     )
     every = survey.backgrounds
     # Leaving out windows with few counts raises the mean; this estimate keeps them.

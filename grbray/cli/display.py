@@ -57,7 +57,8 @@ def show_search(results: "Table") -> None:
     scored.sort("p_value")
     title = "Most significant triggers" + " (simulated archive)" * results.meta["simulated"]
     names = ["name", "status", "detector", "n_on", "sigma", "q_value", "sigma_lima", "flux", "flux_ul"]
-    show_table(title, scored[: max(summary["detections"], 10)], names)
+    if len(scored):
+        show_table(title, scored[: max(summary["detections"], 10)], names)
     print(", ".join(f"{status}: {count}" for status, count in Counter(results["status"]).most_common()))
     for note in sorted(set(results["note"][results["status"] == "damaged_file"])):
         print(f"warning: {note}", file=sys.stderr)

@@ -7,6 +7,7 @@ import typer
 from grbray.cli import options
 from grbray.cli.display import show_metrics, show_search, show_table, show_thresholds
 from grbray.cli.options import count_option, folder_option, given
+from grbray.report.formats import counted
 
 app = typer.Typer()
 
@@ -67,7 +68,7 @@ def simulate(
     from grbray.pipeline.simulate import simulate
 
     data = simulate(**arguments)
-    print(f"{data.n_maps} simulated maps in {len(data.sizes)} shards: {out}")
+    print(f"{data.n_maps} simulated maps in {counted(len(data.sizes), 'shard')}: {out}")
 
 
 @app.command()

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from astropy.table import MaskedColumn, Table
 
+from grbray.instrument.observation import G_ISO_UNIT_NAME
+
 _FLUX = "1 / (cm2 s)"
 
 # name: (type, unit, description)
@@ -14,7 +16,7 @@ COLUMNS: dict[str, tuple[type, str | None, str]] = {
     "exposure": (float, "cm2 s", "mean within 10 deg"),
     "dispersion": (bool, None, "whether exposure and g_iso are on the scale with energy dispersion"),
     "background": (str, None, "known, measured (before the trigger) or conditioned (on the total count)"),
-    "g_iso": (float, "1e-5 ct / (cm2 s sr)", "isotropic background"),
+    "g_iso": (float, G_ISO_UNIT_NAME, "isotropic background"),
     "n_on": (int, None, "photons within 10 deg"),
     "n_off": (int, None, "photons behind the background of sigma_lima"),
     "score": (float, None, "the detector's logit, or log likelihood ratio"),

@@ -8,6 +8,7 @@ from grbray.detection.analysis import APERTURE
 from grbray.detection.likelihood import LikelihoodRatio
 from grbray.detection.metrics import SensitivityProbe
 from grbray.detection.model import Model
+from grbray.instrument import paper
 
 SIGMAS = (3, 5)
 OFF_COUNTS = 12.0  # Li & Ma's off window: what 6 hours hold on average
@@ -34,7 +35,7 @@ def efficiency_curves(
         "Li & Ma": li_ma,
     }
     # The rule discards maps outright, so this detector cannot spend all of its false-alarm rate.
-    scores[LI_MA_TEN] = np.where(n_on >= counting.LI_MA_MIN_COUNTS, li_ma, -1e9)
+    scores[LI_MA_TEN] = np.where(n_on >= paper.MIN_COUNTS, li_ma, -1e9)
 
     curves = []
     for name, values in scores.items():

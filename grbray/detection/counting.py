@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betainc, ndtr, ndtri, xlogy
 
-LI_MA_MIN_COUNTS = 10
+from grbray.instrument import paper
 
 
 def sigma_of(p_value: ArrayLike) -> np.ndarray:
@@ -32,7 +32,7 @@ def li_ma_known_background(n_on: ArrayLike, expected: float) -> np.ndarray:
 
 
 def meets_ten_count_rule(n_on: ArrayLike, n_off: ArrayLike) -> np.ndarray:
-    return np.minimum(n_on, n_off) >= LI_MA_MIN_COUNTS
+    return np.minimum(n_on, n_off) >= paper.MIN_COUNTS
 
 
 def on_off_p_value(n_on: ArrayLike, n_off: ArrayLike, alpha: float) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What is known of an observation, apart from its photons. Simulated and real ones share these types."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +9,7 @@ from grbray.instrument.grid import Field
 from grbray.instrument.response import Response, load_response
 
 G_ISO_UNIT = 1e-5  # cts/cm²/s/sr
+G_ISO_UNIT_NAME = "1e-5 ct / (cm2 s sr)"  # as astropy reads it
 WINDOW_SECONDS = 200.0
 ROW_SECONDS = 0.1  # between the rows of a LOG file
 PAPER_ERROR_RADIUS = 1.0  # degrees
@@ -34,8 +36,8 @@ class MeasuredBackground:
         return self.counts / self.exposure / G_ISO_UNIT
 
 
-def _gaussian_width(radius: float, containment: float) -> float:
-    return radius / float(np.sqrt(-2 * np.log1p(-containment)))
+def gaussian_width(radius: float, containment: float) -> float:
+    return radius / math.sqrt(-2 * math.log1p(-containment))
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,11 @@ class PositionPrior:
     def from_error(cls, radius: float, containment: float = 0.68, gbm: bool = False) -> "PositionPrior":
         if radius <= PAPER_ERROR_RADIUS and not gbm:
             return cls()
-        statistical = _gaussian_width(radius, containment)
+        statistical = gaussian_width(radius, containment)
         systematics = GBM_SYSTEMATIC_ERROR if gbm else ((1.0, 0.0),)
         return cls(
             tuple(
-                (share, float(np.hypot(statistical, _gaussian_width(r68, 0.68))))
-                for share, r68 in systematics
+                (share, float(np.hypot(statistical, gaussian_width(r68, 0.68)))) for share, r68 in systematics
             )
         )
 

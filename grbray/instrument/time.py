@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 DAY = 86400.0
 _EPOCH = datetime(2004, 1, 1, tzinfo=UTC)
-_EPOCH_MJD = 53005
+EPOCH_MJD = 53005
 _EPOCH_MET = 1095 * DAY  # no leap second fell between the two epochs
 _EARLIEST, _LATEST = ((datetime(year, 1, 1, tzinfo=UTC) - _EPOCH).total_seconds() for year in (1960, 2100))
 # 2007 to 2035. An MJD, a Julian date, a yyyymmdd and a Unix time all lie outside.
@@ -137,7 +137,7 @@ class Instant:
 
     @property
     def mjd(self) -> float:
-        return _EPOCH_MJD + self.agile / DAY
+        return EPOCH_MJD + self.agile / DAY
 
     @property
     def fermi_met(self) -> float:
@@ -148,7 +148,7 @@ class Instant:
 
 
 def mjd_to_agile(mjd: ArrayLike) -> NDArray[np.float64]:
-    return (np.asarray(mjd, dtype=np.float64) - _EPOCH_MJD) * DAY
+    return (np.asarray(mjd, dtype=np.float64) - EPOCH_MJD) * DAY
 
 
 def agile_to_fermi_met(agile: ArrayLike) -> NDArray[np.float64]:

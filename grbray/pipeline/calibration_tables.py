@@ -12,11 +12,12 @@ from grbray.detection.model import Model
 from grbray.detection.significance import Tail
 from grbray.detection.thresholds import TABLE_SIGMAS, ScoreHistogram, fit_across_background
 from grbray.errors import GrbrayError
+from grbray.instrument.observation import G_ISO_UNIT_NAME
 from grbray.instrument.response import Response
 from grbray.tables import read_table
 
 THRESHOLDS, CURVE, FIT = "thresholds.ecsv", "p_values.ecsv", "fit.ecsv"
-_UNITS = {"g_iso": "1e-5 ct / (cm2 s sr)"}
+_UNITS = {"g_iso": G_ISO_UNIT_NAME}
 
 
 def _masking_nan(rows: list[dict[str, float]]) -> Table:

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import yaml
 from pydantic import BaseModel, NonNegativeFloat, NonNegativeInt, RootModel
 
 from grbray.errors import GrbrayError
 from grbray.pipeline.runtime import LAUNCHER_CONFIGURATION
-from grbray.settings import read_yaml, validated
+from grbray.settings import parse_yaml, read_yaml, validated
 from grbray.storage import on_cluster
 
 Device = Literal["auto", "cpu", "gpu"]
@@ -40,11 +39,7 @@ def scalable_nodes() -> list[Resources]:
     """
     launcher = Path.home() / LAUNCHER_CONFIGURATION
     if NODE_TYPES_VARIABLE in os.environ:
-        source = NODE_TYPES_VARIABLE
-        try:
-            given = yaml.safe_load(os.environ[source])
-        except yaml.YAMLError as error:
-            raise GrbrayError(f"{source} is not valid YAML: {error}") from error
+        source, given = NODE_TYPES_VARIABLE, parse_yaml(os.environ[NODE_TYPES_VARIABLE], NODE_TYPES_VARIABLE)
     elif launcher.exists():
         source, given = str(launcher), read_yaml(launcher).get("available_node_types", {})
     else:

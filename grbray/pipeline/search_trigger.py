@@ -9,13 +9,13 @@ from pydantic import ConfigDict, Field
 
 from grbray import storage
 from grbray.archive import Archive, DamagedFile
-from grbray.archive.observe import MAX_BACKGROUND_HOURS, MIN_BACKGROUND_HOURS, Window, observe, observe_before
+from grbray.archive.observe import Window, observe, observe_before
 from grbray.detection.analysis import DETECTION_SIGMA
 from grbray.detection.confusion import OffField, background_radius
 from grbray.detection.follow_up import follow_up
 from grbray.detection.model import Model
 from grbray.detection.significance import SAMPLED_MAPS
-from grbray.instrument import grid
+from grbray.instrument import grid, paper
 from grbray.instrument.exposure import PointingHistory, exposure_towards
 from grbray.instrument.grid import APERTURE_RADIUS, GRID, longitude_latitude
 from grbray.instrument.observation import WINDOW_SECONDS, MeasuredBackground, Observation, PositionPrior
@@ -24,6 +24,7 @@ from grbray.instrument.time import DAY
 from grbray.pipeline.records import DamagedRecord, read_record, write_record
 from grbray.pipeline.stage import digest_of
 from grbray.settings import WithPresets
+from grbray.triggers.sighting import GBM
 
 RECORDS = "records"
 _TIME_BIN = 5.0  # seconds, for the exposure behind a detection's arrival times
@@ -35,12 +36,12 @@ Record = dict[str, Any]
 
 class SearchSettings(WithPresets):
     model_config = ConfigDict(allow_inf_nan=False)
-    paper: ClassVar = {"min_exposure": 20e3, "dispersion": False, "gbm_systematic": False}
+    as_in_paper: ClassVar = {"min_exposure": paper.MIN_EXPOSURE, "dispersion": False, "gbm_systematic": False}
 
     min_exposure: float = Field(5e3, ge=0)  # cm² s, the mean within 10°
     dispersion: bool = True
     gbm_systematic: bool = True
-    max_background_hours: float = Field(MAX_BACKGROUND_HOURS, ge=MIN_BACKGROUND_HOURS, le=72)
+    max_background_hours: float = Field(paper.MAX_BACKGROUND_HOURS, ge=paper.MIN_BACKGROUND_HOURS, le=72)
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,9 @@ class TriggerSearch:
 
     def settled(self, target: Target) -> Record | None:
         """The record, if the archive has no file for it, or an earlier run saw the same files."""
-        if not self.archive.revisions(target.time, target.time + target.duration):
-            return {"row": {"status": "no_data", "window": target.duration, "covered": 0.0}}
+        with suppress(DamagedFile):
+            if not self.archive.covered(target.time, target.time + target.duration):
+                return {"row": {"status": "no_data", "window": target.duration, "covered": 0.0}}
         if self.folder and storage.exists(self._path(target)):
             with suppress(DamagedRecord):
                 record = read_record(self._path(target))
@@ -118,7 +120,7 @@ class TriggerSearch:
             status = "low_exposure" if exposure else "no_exposure"
             return {"row": row | {"status": status, "exposure": exposure, "dispersion": settings.dispersion}}
 
-        gbm = settings.gbm_systematic and target.position_source == "Fermi-GBM"
+        gbm = settings.gbm_systematic and target.position_source == GBM
         prior = PositionPrior.from_error(target.error_radius, target.error_containment, gbm)
         longest = 3600 * settings.max_background_hours
         off = observe_before(

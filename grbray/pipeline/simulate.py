@@ -5,6 +5,7 @@ from typing import Any
 from grbray import storage
 from grbray.archive.read_maps import read_exposure
 from grbray.errors import GrbrayError
+from grbray.instrument import paper
 from grbray.instrument.response import load_response
 from grbray.pipeline.dataset import INSTRUMENT, SHARD_MAPS, SHARD_PREFIX, DataSet, Recipe
 from grbray.pipeline.fanout import fan_out
@@ -12,7 +13,7 @@ from grbray.pipeline.progress import console
 from grbray.pipeline.stage import Stage
 from grbray.settings import require_positive, validated
 from grbray.simulation.maps import SURVEY, Population
-from grbray.simulation.spinning import PAPER_EXPOSURE, reference_exposure
+from grbray.simulation.spinning import reference_exposure
 from grbray.tables import read_table
 
 MAX_SHARDS = 1_000_000
@@ -40,7 +41,7 @@ def make_recipe(
     if conditions is not None:
         study = _study_row(conditions, "conditions.ecsv", "exposure", "g_iso_mean", "g_iso_std", "dispersion")
         exposure_map, dispersion = (
-            exposure_map * study.pop("exposure") / PAPER_EXPOSURE,
+            exposure_map * study.pop("exposure") / paper.EXPOSURE,
             study.pop("dispersion"),
         )
         population |= study

@@ -4,12 +4,13 @@ from astropy.table import Table
 
 from grbray import storage
 from grbray.errors import GrbrayError
+from grbray.instrument import paper
 from grbray.pipeline.records import provenance
 from grbray.report.figures import FigureFolder
 from grbray.report.flux_study import flux_against_duration, flux_distribution
 from grbray.tables import write_table
 from grbray.triggers import files
-from grbray.triggers.lat_fluxes import BIN_WIDTH, MIN_FLUX, PAPER_SLOPE, burst_fluxes, fit_flux_law
+from grbray.triggers.lat_fluxes import BIN_WIDTH, MIN_FLUX, burst_fluxes, fit_flux_law
 
 
 def study_fluxes(catalogue: storage.Location, out: storage.Location) -> Table:
@@ -28,7 +29,7 @@ def study_fluxes(catalogue: storage.Location, out: storage.Location) -> Table:
         "max_flux": bursts["flux_200s"].max(),
         "n_bursts": fit.counts.sum(),
         "slope_unbinned": fit.slope_unbinned,
-        "paper_slope": PAPER_SLOPE,
+        "paper_slope": paper.FLUX_SLOPE,
     }
     law = Table([row], units=dict.fromkeys(("min_flux", "max_flux"), bursts["flux_200s"].unit))
     law.meta["law"] = f"bursts per {BIN_WIDTH} dex = amplitude * exp(-log10(flux) / slope)"

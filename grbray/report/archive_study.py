@@ -4,7 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from grbray.archive.survey import MIN_COUNTS, PAPER_CUT, PAPER_EXPOSURE, PAPER_G_ISO, PAPER_G_ISO_STD, Survey
+from grbray.archive.survey import Survey
+from grbray.instrument import paper
 from grbray.instrument.observation import WINDOW_SECONDS
 from grbray.instrument.time import Instant
 from grbray.report.figures import new_figure
@@ -28,10 +29,12 @@ def exposure_distribution(survey: Survey) -> Figure:
     figure, axes = _figure(survey)
     exposure, mean = np.asarray(survey.exposures["exposure"]), survey.well_exposed.mean()
     axes.hist(exposure, bins=40, color="0.75", label=f"{len(exposure)} windows, mean {exposure.mean():.0f}")
-    axes.axvline(PAPER_CUT * survey.gain, color="0.3", linestyle=":", label="the paper's cut")
+    axes.axvline(paper.MIN_EXPOSURE * survey.gain, color="0.3", linestyle=":", label="the paper's cut")
     axes.axvline(mean, label=f"mean above the cut: {mean:.0f}")
-    paper = PAPER_EXPOSURE * survey.gain
-    axes.axvline(paper, color="tab:orange", linestyle="--", label=f"paper, in this convention: {paper:.0f}")
+    published = paper.EXPOSURE * survey.gain
+    axes.axvline(
+        published, color="tab:orange", linestyle="--", label=f"paper, in this convention: {published:.0f}"
+    )
     axes.set(xlabel="Exposure in 200 s (cm$^2$ s)", ylabel="Windows")
     axes.legend()
     return figure
@@ -41,12 +44,12 @@ def background_distribution(survey: Survey) -> Figure:
     figure, axes = _figure(survey)
     levels = survey.well_measured
     axes.hist(
-        levels, bins="auto", color="0.75", label=f"{len(levels)} windows of {MIN_COUNTS} counts or more"
+        levels, bins="auto", color="0.75", label=f"{len(levels)} windows of {paper.MIN_COUNTS} counts or more"
     )
     axes.axvline(
         levels.mean(), label=f"mean {levels.mean():.1f}, standard deviation {levels.std(ddof=1):.1f}"
     )
-    mean, spread = PAPER_G_ISO / survey.gain, PAPER_G_ISO_STD / survey.gain
+    mean, spread = paper.G_ISO / survey.gain, paper.G_ISO_STD / survey.gain
     axes.axvline(
         mean, color="tab:orange", linestyle="--", label=f"paper, in this convention: {mean:.1f}, {spread:.1f}"
     )

@@ -4,9 +4,10 @@ import numpy as np
 from astropy.table import Table
 from matplotlib.figure import Figure
 
+from grbray.instrument import paper
 from grbray.instrument.observation import WINDOW_SECONDS
 from grbray.report.figures import new_figure
-from grbray.triggers.lat_fluxes import MIN_FLUX, PAPER_SLOPE, FluxFit
+from grbray.triggers.lat_fluxes import MIN_FLUX, FluxFit
 
 _FLUX_LABEL = "flux at 0.1–10 GeV (ph cm$^{-2}$ s$^{-1}$)"
 
@@ -29,10 +30,12 @@ def flux_distribution(fit: FluxFit) -> Figure:
     figure = new_figure(7, 5.6)
     top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 1))
     centres, smooth = (fit.edges[1:] + fit.edges[:-1]) / 2, np.linspace(fit.edges[0], fit.edges[-1], 200)
-    paper = np.exp(-smooth / PAPER_SLOPE) * fit.counts.sum() / np.exp(-centres / PAPER_SLOPE).sum()
+    published = (
+        np.exp(-smooth / paper.FLUX_SLOPE) * fit.counts.sum() / np.exp(-centres / paper.FLUX_SLOPE).sum()
+    )
     top.stairs(fit.counts, 10**fit.edges, fill=True, color="0.8", label=f"{fit.counts.sum()} LAT bursts")
     top.plot(10**smooth, fit.expected(smooth), label=f"fit: b = {fit.slope:.3f} ± {fit.slope_err:.3f}")
-    top.plot(10**smooth, paper, "--", label=f"paper: b = {PAPER_SLOPE}, for as many bursts")
+    top.plot(10**smooth, published, "--", label=f"paper: b = {paper.FLUX_SLOPE}, for as many bursts")
     top.set(xscale="log", ylabel="Bursts per bin")
     top.legend()
     expected = fit.expected(centres)

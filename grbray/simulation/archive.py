@@ -13,6 +13,7 @@ from astropy.io import fits
 
 from grbray import storage
 from grbray.errors import GrbrayError
+from grbray.instrument import paper
 from grbray.instrument.exposure import PointingHistory
 from grbray.instrument.grid import Field, longitude_latitude, unit_vectors
 from grbray.instrument.observation import WINDOW_SECONDS
@@ -74,7 +75,7 @@ def write_archive(
     *,
     bursts: Sequence[Burst] = (),
     steady_sources: Sequence[SteadySource] = (),
-    g_iso: float = 10.4,
+    g_iso: float = paper.G_ISO,
     seed: int = 0,
     dispersion: bool = True,
     response: Response | None = None,

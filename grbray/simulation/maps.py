@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from scipy.special import ndtr, ndtri
 
+from grbray.instrument import paper
 from grbray.instrument.grid import GRID, deproject, separations
 from grbray.instrument.observation import G_ISO_UNIT, PAPER_ERROR_RADIUS
 from grbray.instrument.photons import PhotonLists, scatter_photons
@@ -23,9 +24,9 @@ class Population(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     grb_fraction: float = Field(0.5, ge=0, le=1)
-    g_iso_mean: float = Field(10.4, gt=0, le=1000)
-    g_iso_std: float = Field(3.0, ge=0, le=1000)
-    flux_slope: float = Field(0.523, gt=0)  # density in log10 F is exp(-log10 F / slope)
+    g_iso_mean: float = Field(paper.G_ISO, gt=0, le=1000)
+    g_iso_std: float = Field(paper.G_ISO_STD, ge=0, le=1000)
+    flux_slope: float = Field(paper.FLUX_SLOPE, gt=0)
     min_flux: float = Field(1e-4, gt=0)
     max_flux: float = Field(5e-3, le=0.1)
     # Each map's exposure is scaled by a log-uniform factor in this range, and its flux by the inverse.

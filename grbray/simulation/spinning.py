@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from grbray.instrument import paper
 from grbray.instrument.exposure import PointingHistory, exposure_map
 from grbray.instrument.grid import GRID, Field, unit_vectors
 from grbray.instrument.observation import ROW_SECONDS, WINDOW_SECONDS
@@ -15,7 +16,6 @@ ORBIT_INCLINATION = 2.5
 LIVE_FRACTION = 0.88
 
 PAPER_FIELD = Field(45.0, 30.0)
-PAPER_EXPOSURE = 40e3  # cm² s at the centre, without energy dispersion
 
 _OBLIQUITY = 23.44
 _YEAR = 365.2422 * 86400
@@ -52,4 +52,4 @@ def reference_exposure(response: Response) -> np.ndarray:
     closest = times[np.argmax(np.where(earth @ centre < -0.7, boresight @ centre, -1))]
     history = spinning_history(closest - WINDOW_SECONDS / 2)
     exposure = exposure_map(PAPER_FIELD, history, response, dispersion=False)
-    return exposure * PAPER_EXPOSURE / GRID.central_exposure(exposure)
+    return exposure * paper.EXPOSURE / GRID.central_exposure(exposure)

@@ -11,7 +11,7 @@ from grbray.settings import WithPresets
 
 
 class TriggerCuts(WithPresets):
-    paper: ClassVar = {"max_error": 1.0, "start": "2010-01-01", "stop": "2019-12-01"}
+    as_in_paper: ClassVar = {"max_error": 1.0, "start": "2010-01-01", "stop": "2019-12-01"}
 
     max_error: float = Field(10.0, ge=0)  # degrees, as published
     min_latitude: float = Field(10.0, ge=0, le=90)  # degrees of |b|

@@ -12,7 +12,6 @@ from grbray.errors import GrbrayError
 from grbray.instrument.observation import WINDOW_SECONDS
 from grbray.triggers.catalogues import lat_name
 
-PAPER_SLOPE = 0.523
 MIN_FLUX = 6.6e-6  # ph/cm²/s: the paper fits the bursts above it
 TYPICAL_DECAY = 1.0  # for bursts too faint to have a fitted light curve
 BIN_WIDTH = 0.25  # dex

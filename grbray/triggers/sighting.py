@@ -7,10 +7,11 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from grbray.errors import GrbrayError
+from grbray.instrument.observation import GBM_SYSTEMATIC_ERROR, gaussian_width
 from grbray.instrument.time import Instant
 
 GBM = "Fermi-GBM"  # as a position's source: its error is statistical only
-GBM_SYSTEMATIC = 3.7  # degrees at 68%, Connaughton et al. 2015
+_GBM_WIDTH = gaussian_width(GBM_SYSTEMATIC_ERROR[0][1], 0.68)  # for most of its bursts
 
 
 @dataclass(frozen=True, order=True)
@@ -33,12 +34,8 @@ class Position:
     @property
     def sigma(self) -> float:
         """Degrees per axis of the Gaussian that the error stands for, systematic error included."""
-        statistical = _gaussian_width(self.error_radius, self.error_containment)
-        return math.hypot(statistical, _gaussian_width(GBM_SYSTEMATIC, 0.68) * (self.source == GBM))
-
-
-def _gaussian_width(radius: float, containment: float) -> float:
-    return radius / math.sqrt(-2 * math.log(1 - containment))
+        statistical = gaussian_width(self.error_radius, self.error_containment)
+        return math.hypot(statistical, _GBM_WIDTH * (self.source == GBM))
 
 
 class NameRank(IntEnum):
