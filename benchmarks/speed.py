@@ -140,7 +140,7 @@ def detect(options: Options) -> Rows:
     yield "grbray detect, cold start", str(command("detect", "--counts", path, "--exposure", 4e4))
     for shape, centre, g_iso in (USUAL, UNTUNED, ("pass", 2e5, 30.0)):
         exposure = exposure_of(shape, centre)
-        counts = burst_maps(rng, Observation(exposure), g_iso, 8 / centre, 1)[0].to_counts()
+        counts = burst_maps(rng, Observation(exposure), g_iso, 4 / centre, 1)[0].to_counts()
         for error in (0, 10):
             taken = min(seconds(grbray.detect, counts, exposure, g_iso, error_radius=error) for _ in range(2))
             yield f"one map, {shape} {centre:g} {g_iso:g}, error {error}°", f"{taken:.2f} s"

@@ -28,12 +28,12 @@ def dying(log, lives):
 
 @pytest.mark.ray
 def test_a_task_that_kills_its_worker_once_is_done_again(tmp_path):
-    assert sorted(fan_out("try", None, dying(tmp_path / "log", 1), range(30), "cpu", 1)) == list(range(30))
+    assert sorted(fan_out("try", None, dying(tmp_path / "log", 1), range(30), "cpu", 1, 0)) == list(range(30))
 
 
 @pytest.mark.ray
 @pytest.mark.slow
 def test_a_task_that_always_kills_its_worker_ends_the_stage(tmp_path):
     with pytest.raises(GrbrayError, match=f"died {MAX_STARTS} times"):
-        list(fan_out("try", None, dying(tmp_path / "log", 1000), [0], "cpu", 1))
+        list(fan_out("try", None, dying(tmp_path / "log", 1000), [0], "cpu", 1, 0))
     assert (tmp_path / "log").stat().st_size == MAX_STARTS

@@ -125,7 +125,7 @@ def calibrate(
     stored = [level.stored.folder for level in levels if level.stored]
     per_map = sum(level.recipe.seconds_per_map + trained.architecture.seconds_per_map for level in levels)
     seconds = per_map * (maps + SAMPLED_MAPS)
-    for index, outcome in fan_out("calibrate", stage.folder, scorer, tasks, device, workers, stored, seconds):
+    for index, outcome in fan_out("calibrate", stage.folder, scorer, tasks, device, workers, seconds, stored):
         if isinstance(outcome, Tail):
             tails[levels[index].g_iso] = outcome
         else:

@@ -1,5 +1,6 @@
 """Spreading small, repeatable tasks over a Ray Data actor pool."""
 
+import os
 import pickle
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -67,18 +68,19 @@ def fan_out(
     tasks: Sequence[Any],
     device: Device,
     workers: int | None,
+    seconds: float,
     inputs: Sequence[str] = (),
-    seconds: float = np.inf,
 ) -> Iterator[Any]:
     """The result of `work` for each task, in any order.
 
     `folder` is the stage's, which every worker must be able to see, as it must the `inputs`.
     Each actor gets `work` once. A task whose node is lost runs again, but its result arrives once.
-    `seconds` estimates the time of all tasks on one core. If that is short, no Ray is started for them.
+    `seconds` estimates the time of all tasks on one core. No Ray is started if it would save no time.
     """
     if not tasks:
         return
-    if seconds < RAY_START_SECONDS and not (workers or device == "gpu" or ray_is_at_hand()):
+    saved = seconds * (1 - 1 / (os.cpu_count() or 1))
+    if saved < RAY_START_SECONDS and not (workers or device == "gpu" or ray_is_at_hand()):
         with progress_bar(description, len(tasks)) as update:
             for done, task in enumerate(tasks, 1):
                 yield work(task)

@@ -135,7 +135,7 @@ def _search_all(
     else:
         locations, seconds = searcher.archive.locations, searcher.seconds(remaining)
         yield from fan_out(
-            "search", searcher.folder, searcher, remaining, device, workers, locations, seconds
+            "search", searcher.folder, searcher, remaining, device, workers, seconds, locations
         )
 
 

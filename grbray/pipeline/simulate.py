@@ -106,7 +106,7 @@ def simulate(out: storage.Location, maps: int, *, workers: int | None = None, **
         return data
     data.save_instrument()
     seconds = recipe.seconds_per_map * sum(data.sizes[shard] for shard in shards)
-    for _ in fan_out("simulate", stage.folder, data.ensure, shards, "cpu", workers, seconds=seconds):
+    for _ in fan_out("simulate", stage.folder, data.ensure, shards, "cpu", workers, seconds):
         pass
     stage.finish()
     return data
