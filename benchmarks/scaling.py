@@ -14,11 +14,12 @@ from pathlib import Path
 
 from grbray.pipeline.calibrate import calibrate
 from grbray.pipeline.dataset import SHARD_MAPS
+from grbray.pipeline.fanout import bundles
 from grbray.pipeline.runtime import start_ray
 from grbray.pipeline.simulate import simulate
 
 NODES, CPUS_PER_NODE, MAPS = 100, 16, 1e10
-EMPTY_SHARDS_PER_SHARD = 40
+EMPTY_SHARDS_PER_SHARD = 100
 Stage = Callable[..., object]
 STAGES: dict[str, tuple[Stage, str]] = {
     "simulate": (partial(simulate, background=10.4, grb_fraction=0), "shard-*"),
@@ -26,8 +27,12 @@ STAGES: dict[str, tuple[Stage, str]] = {
 }
 
 
+def count_bundles(shards: int, workers: int) -> int:
+    return len(list(bundles(range(shards), workers)))
+
+
 def measure(name: str, shards: int, shard_maps: int, workers: int) -> tuple[float, float, float]:
-    """Seconds between shards once the workers are warm, all other seconds, and the driver's CPU per shard."""
+    """Seconds between shards once the workers are warm, all other seconds, and the driver's CPU per bundle."""
     stage, pattern = STAGES[name]
     with tempfile.TemporaryDirectory() as folder:
         wall, cpu = time.perf_counter(), time.process_time()
@@ -36,10 +41,10 @@ def measure(name: str, shards: int, shard_maps: int, workers: int) -> tuple[floa
         written = sorted(path.stat().st_mtime for path in Path(folder).glob(pattern))
     steady = written[shards // 3 : -workers]  # towards the end, some workers have nothing left
     interval = (steady[-1] - steady[0]) / (len(steady) - 1)
-    return interval, wall - interval * shards, cpu / shards
+    return interval, wall - interval * shards, cpu / count_bundles(shards, workers)
 
 
-def main(shards: int = 60) -> None:
+def main(shards: int = 120) -> None:
     if shards < 9:
         sys.exit("error: a steady rate needs at least 9 shards")
     start_ray()
@@ -48,19 +53,21 @@ def main(shards: int = 60) -> None:
         two, _, _ = measure(name, shards, SHARD_MAPS, 2)
         empty_shards = shards * EMPTY_SHARDS_PER_SHARD
         overhead, _, driver = measure(name, empty_shards, 1, 1)
-        all_shards = MAPS / SHARD_MAPS
+        all_shards = int(MAPS / SHARD_MAPS)
         by_workers = all_shards * 2 * two / (NODES * CPUS_PER_NODE)
-        by_driver = all_shards * driver
+        all_bundles = count_bundles(all_shards, NODES * CPUS_PER_NODE)
+        by_driver = all_bundles * driver
         print(
             f"{name}, measured on {shards} shards of {SHARD_MAPS} maps, and {empty_shards} of one map\n"
             f"  one worker            {SHARD_MAPS / one:12,.0f} maps/s\n"
             f"  two workers           {SHARD_MAPS / two:12,.0f} maps/s, {one / two:.2f} times as many\n"
             f"  start-up              {start_up:12.1f} s\n"
             f"  overhead per shard    {overhead * 1e3:12.1f} ms\n"
-            f"  driver CPU per shard  {driver * 1e3:12.1f} ms\n"
+            f"  driver CPU per bundle {driver * 1e3:12.1f} ms\n"
             f"  ESTIMATE, not measured, for {MAPS:.0e} maps on {NODES} nodes of {CPUS_PER_NODE} CPUs: "
             f"{start_up + max(by_workers, by_driver):.0f} s\n"
-            f"  (start-up, and the longer of workers, {by_workers:.0f} s, and driver, {by_driver:.0f} s)",
+            f"  (start-up, and the longer of workers, {by_workers:.0f} s, and driver, {by_driver:.0f} s "
+            f"for {all_bundles} bundles)",
             flush=True,
         )
 

@@ -29,7 +29,9 @@ from grbray.detection.thresholds import ScoreHistogram
 from grbray.instrument.observation import Observation
 from grbray.instrument.time import DAY, Instant
 from grbray.pipeline.models import load_model
+from grbray.pipeline.records import read_record
 from grbray.pipeline.simulate import make_recipe
+from grbray.report.search_report import write_search_report
 from grbray.simulation.demo import DEMO_START, live_times, visible_position
 
 Options = argparse.Namespace
@@ -190,6 +192,23 @@ def search(options: Options) -> Rows:
         )
 
 
+def report(options: Options) -> Rows:
+    demo, out = options.scratch / "demo", options.scratch / "demo-search"
+    command("simulate-archive", "--out", demo)
+    for case in ("first read", "cached"):
+        os.environ["GRBRAY_CACHE"] = str(options.scratch / "cache")
+        shutil.rmtree(out, ignore_errors=True)
+        timing = command("search", demo / "triggers.ecsv", "--archive", demo, "--out", out)
+        yield f"the tutorial's search, {case}", str(timing)
+    results, rejected = (Table.read(out / name) for name in ("results.ecsv", "rejected.ecsv"))
+    details = read_record(str(out / "records" / "000000+0.json"))["detection"]
+    for n, found in ((1, 1), (5000, 0), (5000, 50)):
+        rows, detections = results[[0] * found + [1] * (n - found)], dict.fromkeys(range(found), details)
+        taken = seconds(write_search_report, str(out), rows, detections, rejected, None)
+        size = (out / "report.html").stat().st_size / 1e6
+        yield f"{n} triggers, {found} detected", f"{taken:.2f} s, a page of {size:.1f} MB"
+
+
 def triggers(options: Options) -> Rows:
     if reference := os.environ.get("GRBRAY_REFERENCE_DATA"):
         timing = command("triggers", Path(reference, "catalogs"), "--out", options.scratch / "all.ecsv")
@@ -207,7 +226,7 @@ def jobs(options: Options) -> Rows:
 
 SECTIONS = {
     f.__name__: f
-    for f in (calibrate, profile, simulate, paper_cnn, detect, archive, search, triggers, run, jobs)
+    for f in (calibrate, profile, simulate, paper_cnn, detect, archive, search, report, triggers, run, jobs)
 }
 ON_ONE_CORE = ("profile", "paper_cnn")  # as in a worker; plain Keras and BLAS would take all the cores
 
