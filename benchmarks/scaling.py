@@ -32,7 +32,7 @@ def count_bundles(shards: int, workers: int) -> int:
 
 
 def measure(name: str, shards: int, shard_maps: int, workers: int) -> tuple[float, float, float]:
-    """Seconds between shards once the workers are warm, all other seconds, and the driver's CPU per bundle."""
+    """Seconds between shards once workers are warm, all other seconds, and the driver's CPU per bundle."""
     stage, pattern = STAGES[name]
     with tempfile.TemporaryDirectory() as folder:
         wall, cpu = time.perf_counter(), time.process_time()

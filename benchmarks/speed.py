@@ -12,6 +12,8 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from astropy.io import fits
@@ -24,7 +26,6 @@ from benchmarks.jobs import submitted
 from benchmarks.timing import command, seconds, with_memory
 from benchmarks.validation.scenes import background_maps, burst_maps, exposure_of
 from grbray.detection.architecture import PAPER
-from grbray.detection.encoding import Encoder
 from grbray.detection.thresholds import ScoreHistogram
 from grbray.instrument.observation import Observation
 from grbray.instrument.time import DAY, Instant
@@ -63,22 +64,24 @@ def profile(_: Options) -> Rows:
     recipe, model, n = make_recipe(background=10.4, grb_fraction=0), load_model(), 250_000
     photons = recipe.draw(0, n).photons
     scores = model.network.score(photons, recipe.exposure, 4.15)
-    encoder = Encoder(model.architecture, recipe.exposure)
-    cropped = encoder.crop(photons)
-    maps = cropped[np.unique(encoder.fingerprints(cropped), return_index=True)[1]]
-    distinct, size = len(maps), model.network.batch_size
-    batches = [maps[start : start + size] for start in range(0, distinct, size)]
-    inputs = [encoder.encode(batch, np.full(len(batch), 4.15), np.ones(len(batch))) for batch in batches]
-    network = seconds(lambda: [model.network.predict(batch) for batch in inputs])
+    predict, batches = model.network.predict, []
+    with patch.object(model.network, "predict", lambda inputs: predict(batches.append(inputs) or inputs)):
+        model.network.score(photons, recipe.exposure, 4.15)
+    distinct = sum(len(inputs[0]) for inputs in batches)
+
+    def best(*call: Any) -> float:
+        return min(seconds(*call) for _ in range(5))
+
+    network = best(lambda: list(map(predict, batches)))
     parts = {
-        "simulate": seconds(recipe.draw, 1, n),
-        "crop, find repeats, encode": seconds(model.network.score, photons, recipe.exposure, 4.15) - network,
+        "simulate": best(recipe.draw, 1, n),
+        "crop, find repeats, encode": best(model.network.score, photons, recipe.exposure, 4.15) - network,
         "network": network,
-        "histogram": seconds(ScoreHistogram.of, scores),
+        "histogram": best(ScoreHistogram.of, scores),
     }
     yield from ((name, f"{1e9 * value / n:.0f} ns a map") for name, value in parts.items())
     square = np.ones((2000, 2000), np.float32)
-    peak = 2000**3 / min(seconds(np.matmul, square, square) for _ in range(3))
+    peak = 2000**3 / best(np.matmul, square, square)
     rate = distinct * model.architecture.multiply_adds / network
     yield "distinct inputs", f"{distinct / n:.1%}"
     yield (
@@ -177,18 +180,19 @@ def search(options: Options) -> Rows:
     archive_benchmark.flight_size_archive(folder)
     plain = sum(seconds(archive_benchmark.decompress, str(path)) for path in folder.rglob("*.gz"))
     yield "decompressing every file", f"{plain:.1f} s"
-    for n in (20, 200, *[2000] * options.large):
+    for n, shifts in ((20, 0), (200, 0), *[(200, 9)] * options.large):
         times = live_times(DEMO_START + 0.5 * DAY, DEMO_START + 2.9 * DAY, n)
         rows = [
             (f"T{i}", Instant(t).utc, *visible_position(t, i), 6.0 * (i % 2)) for i, t in enumerate(times)
         ]
         table = options.scratch / f"triggers{n}.ecsv"
-        Table(rows=rows, names=["name", "time", "ra", "dec", "error"]).write(table)
-        os.environ["GRBRAY_CACHE"] = str(options.scratch / f"cache{n}")
-        timing = command("search", table, "--archive", folder, "--out", options.scratch / f"search{n}")
+        Table(rows=rows, names=["name", "time", "ra", "dec", "error"]).write(table, overwrite=True)
+        os.environ["GRBRAY_CACHE"] = str(options.scratch / f"cache{n}-{shifts}")
+        out = options.scratch / f"search{n}-{shifts}"
+        timing = command("search", table, "--archive", folder, "--shifts", shifts, "--out", out)
         yield (
-            f"{n} triggers, half of them wide",
-            f"{timing}; allowed {1.5 * plain + 2 * n:.0f} s and start-up",
+            f"{n} triggers, half of them wide, {shifts} shifts",
+            str(timing),
         )
 
 

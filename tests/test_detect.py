@@ -119,6 +119,13 @@ def test_a_stack_gives_the_rows_of_its_maps_on_every_run(g_iso):
     )
 
 
+def test_a_long_stack_keeps_each_flux_with_its_map():
+    few = np.array([counts_with(n) for n in (0, 1, 2)], np.uint8)
+    short, long = (grbray.detect(stack, FLAT, 10.4) for stack in (few, np.tile(few, (700, 1, 1))))
+    for name in ("flux", "flux_lo", "flux_hi", "flux_ul"):
+        assert list(long[name]) == pytest.approx(list(short[name]) * 700)
+
+
 def test_one_central_photon_has_the_p_value_of_its_area():
     # Given one photon, the four central pixels are the most burst-like places for it.
     row = grbray.detect(counts_with(1), FLAT)[0]

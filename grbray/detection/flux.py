@@ -1,6 +1,6 @@
 """A burst's flux, its interval and its upper limit, from the likelihood averaged over position."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -14,6 +14,7 @@ UPPER_LIMIT_LEVEL = 0.95
 _NEGLIGIBLE = 12.0  # this far below its peak in log, the likelihood is left out
 _NODES = 40
 _FINE_NODES = 400
+_MAPS_AT_ONCE = 2000
 _ERG_PER_MEV = 1.602176634e-6
 
 
@@ -43,6 +44,12 @@ def fit_background_total(photons: PhotonLists, likelihood: LikelihoodRatio) -> n
 
 def measure_flux(photons: PhotonLists, templates: Templates, background_total: np.ndarray) -> Flux:
     """With a flat prior on flux from zero, so that a limit is positive and finite for any count."""
+    chunks = [slice(start, start + _MAPS_AT_ONCE) for start in range(0, len(photons), _MAPS_AT_ONCE)]
+    parts = [_measure(photons[chunk], templates, background_total[chunk]) for chunk in chunks]
+    return Flux(*np.hstack([astuple(part) for part in parts]))
+
+
+def _measure(photons: PhotonLists, templates: Templates, background_total: np.ndarray) -> Flux:
     intensity = (background_total / templates.exposure_sum)[:, None]
     cost, unscaled = intensity * templates.acceptance, np.ones(len(templates.weights))
 

@@ -1,5 +1,6 @@
 """The whole pipeline: simulate, sweep, train, calibrate, search, report."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from grbray.pipeline.simulate import simulate
 from grbray.pipeline.stage import Stage
 from grbray.pipeline.sweep import sweep
 from grbray.pipeline.train import read_metrics, train
+from grbray.report.formats import counted
 from grbray.report.page import FIGURES, REPORT
 from grbray.settings import require_positive
 from grbray.simulation.demo import write_demo
@@ -71,10 +73,8 @@ def run(
     plan = replace(PRESETS[preset], **sizes)
     require_positive(**{name: value for name, value in sizes.items() if name != "trials"})
     stage = Stage(out, "run", {"preset": preset, "seed": seed}, [REPORT, FIGURES])
-    minutes = estimate_seconds(plan) / 60
-    console.print(
-        f"run: from the start, about {minutes:,.0f} minutes on two CPU cores (an estimate); a rerun resumes"
-    )
+    minutes = counted(math.ceil(estimate_seconds(plan) / 60), "minute")
+    console.print(f"run: from the start, about {minutes} on two CPU cores (an estimate); a rerun resumes")
     placement: dict[str, Any] = {"workers": workers, "device": device}
     start_ray()  # training needs it in any case, so every stage may use it
 
