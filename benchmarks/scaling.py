@@ -15,8 +15,9 @@ from pathlib import Path
 from grbray.pipeline.calibrate import calibrate
 from grbray.pipeline.dataset import SHARD_MAPS
 from grbray.pipeline.fanout import bundles
+from grbray.pipeline.models import load_model
 from grbray.pipeline.runtime import start_ray
-from grbray.pipeline.simulate import simulate
+from grbray.pipeline.simulate import make_recipe, simulate
 
 NODES, CPUS_PER_NODE, MAPS = 100, 16, 1e10
 EMPTY_SHARDS_PER_SHARD = 100
@@ -27,8 +28,10 @@ STAGES: dict[str, tuple[Stage, str]] = {
 }
 
 
-def count_bundles(shards: int, workers: int) -> int:
-    return len(list(bundles(range(shards), workers)))
+def count_bundles(name: str, shards: int, shard_maps: int, workers: int) -> int:
+    per_map = make_recipe(background=10.4, grb_fraction=0).seconds_per_map
+    per_map += load_model().architecture.seconds_per_map * (name == "calibrate")
+    return len(list(bundles(range(shards), workers, per_map * shards * shard_maps)))
 
 
 def measure(name: str, shards: int, shard_maps: int, workers: int) -> tuple[float, float, float]:
@@ -41,7 +44,7 @@ def measure(name: str, shards: int, shard_maps: int, workers: int) -> tuple[floa
         written = sorted(path.stat().st_mtime for path in Path(folder).glob(pattern))
     steady = written[shards // 3 : -workers]  # towards the end, some workers have nothing left
     interval = (steady[-1] - steady[0]) / (len(steady) - 1)
-    return interval, wall - interval * shards, cpu / count_bundles(shards, workers)
+    return interval, wall - interval * shards, cpu / count_bundles(name, shards, shard_maps, workers)
 
 
 def main(shards: int = 120) -> None:
@@ -55,7 +58,7 @@ def main(shards: int = 120) -> None:
         overhead, _, driver = measure(name, empty_shards, 1, 1)
         all_shards = int(MAPS / SHARD_MAPS)
         by_workers = all_shards * 2 * two / (NODES * CPUS_PER_NODE)
-        all_bundles = count_bundles(all_shards, NODES * CPUS_PER_NODE)
+        all_bundles = count_bundles(name, all_shards, SHARD_MAPS, NODES * CPUS_PER_NODE)
         by_driver = all_bundles * driver
         print(
             f"{name}, measured on {shards} shards of {SHARD_MAPS} maps, and {empty_shards} of one map\n"

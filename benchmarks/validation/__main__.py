@@ -80,7 +80,6 @@ def coverage(_: argparse.Namespace) -> Rows:
     for condition in (FAINTEST, BRIGHTEST, CONDITIONS[6], CONDITIONS[9]):
         yield (*condition, "10 photons"), bursts.coverage(*condition, 10, 4000)
     yield (*BRIGHTEST, "30 photons"), bursts.coverage(*BRIGHTEST, 30, 4000)
-    yield (*TYPICAL, "10000 photons"), bursts.coverage(*TYPICAL, 10_000, 200)
     for photons in (3, 10):
         yield (
             (*TYPICAL, f"{photons} photons, no background"),
@@ -90,6 +89,11 @@ def coverage(_: argparse.Namespace) -> Rows:
             (*TYPICAL, f"{photons} photons, GBM 10°"),
             bursts.coverage(*TYPICAL, photons, 2000, prior=WIDE[10]),
         )
+
+
+def bright(_: argparse.Namespace) -> Rows:
+    """The same for the brightest bursts. Slow, so it runs only when named."""
+    yield (*TYPICAL, "10000 photons"), bursts.coverage(*TYPICAL, 10_000, 2000)
 
 
 def confusion(_: argparse.Namespace) -> Rows:
@@ -117,7 +121,18 @@ def flight(_: argparse.Namespace) -> Rows:
 
 SECTIONS = {
     f.__name__: f
-    for f in (known, conditioned, measured, sensitivity, efficiency, drift, coverage, confusion, flight)
+    for f in (
+        known,
+        conditioned,
+        measured,
+        sensitivity,
+        efficiency,
+        drift,
+        coverage,
+        confusion,
+        flight,
+        bright,
+    )
 }
 
 if __name__ == "__main__":
@@ -127,7 +142,7 @@ if __name__ == "__main__":
     parser.add_argument("--paper-model", help="a trained paper network, for efficiency and drift")
     parser.add_argument("--curves", help="draw the efficiency curves into this folder")
     arguments = parser.parse_args()
-    for section in arguments.sections or SECTIONS:
+    for section in arguments.sections or [name for name in SECTIONS if name != "bright"]:
         print(f"\n{section}: {SECTIONS[section].__doc__}")
         for labels, row in SECTIONS[section](arguments):
             values = (

@@ -15,6 +15,7 @@ from grbray.pipeline.runtime import RAY_START_SECONDS, prepare_worker, ray_is_at
 from grbray.pipeline.stage import require_visible
 
 MAX_STARTS = 8  # of one bundle; lost nodes seldom hit the same one twice
+_DRIVER_SECONDS = 0.01  # for each bundle
 _LARGEST_BUNDLE = 16
 _BUNDLES_PER_WORKER = 6  # Ray queues up to four on an actor, and no actor should hold all that is left
 
@@ -52,11 +53,14 @@ class _Actor:
             internal_kv._internal_kv_del(key)
 
 
-def bundles(tasks: Sequence[Any], workers: int) -> Iterator[Sequence[Any]]:
-    """Runs of neighbours, since each costs the driver 10 ms. They shrink, so that workers end together."""
+def bundles(tasks: Sequence[Any], workers: int, seconds: float) -> Iterator[Sequence[Any]]:
+    """Runs of neighbours, which spare the driver. They shrink, so that workers end together."""
+    # Below this size the driver's time grows by more than the wait for the last bundle falls.
+    smallest = min(int(len(tasks) * (_DRIVER_SECONDS / seconds) ** 0.5), len(tasks) // workers)
     start = 0
     while start < len(tasks):
-        size = min((len(tasks) - start) // (_BUNDLES_PER_WORKER * workers) + 1, _LARGEST_BUNDLE)
+        share = (len(tasks) - start) // (_BUNDLES_PER_WORKER * workers) + 1
+        size = min(max(share, smallest), _LARGEST_BUNDLE)
         yield tasks[start : start + size]
         start += size
 
@@ -96,7 +100,9 @@ def fan_out(
         pool = ray.data.ActorPoolStrategy(
             min_size=1, initial_size=max(min(placement.running, largest), 1), max_size=largest
         )
-        items = [{"bundle": pickle.dumps((uuid.uuid4().hex, one))} for one in bundles(tasks, largest)]
+        items = [
+            {"bundle": pickle.dumps((uuid.uuid4().hex, one))} for one in bundles(tasks, largest, seconds)
+        ]
         outcomes = ray.data.from_items(items, override_num_blocks=len(items)).map_batches(
             _Actor,
             fn_constructor_args=(description, folder, inputs, [ray.put(work)]),

@@ -24,7 +24,7 @@ def look(_):
     return {"gpus": os.environ.get("CUDA_VISIBLE_DEVICES")}
 
 for device in ("cpu", "auto"):
-    print(device, [found["gpus"] for found in fan_out("look", None, look, [0], device, 1, 0)])
+    print(device, [found["gpus"] for found in fan_out("look", None, look, [0], device, 1, 1)])
 trials = tune.Tuner(tune.with_resources(look, {"cpu": 1, "gpu": 0.25})).fit()
 print("trial", [trial.metrics["gpus"] for trial in trials])
 """
