@@ -142,6 +142,18 @@ def test_photons_fall_where_numpy_would_put_them(weights):
     assert (scatter_photons(np.random.default_rng(0), np.array([5000]), weights).pixels == expected).all()
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_numbers_that_are_not_finite_do_not_pass_the_compiled_code_unseen(bad):
+    with pytest.raises(ValueError, match="finite sum"):
+        scatter_photons(np.random.default_rng(0), np.array([3]), np.array([1, bad]))
+    for layer in range(0, len(COMPACT.weight_shapes), 2):
+        weights = [array.copy() for array in load_model().weights]
+        weights[layer].flat[0] = bad
+        with pytest.raises(GrbrayError, match="not finite"):
+            Network(COMPACT, weights).score(RECIPE.draw(0, 200).photons, RECIPE.exposure, 4.0)
+
+
 def test_scoring_each_distinct_map_once_changes_nothing():
     photons, network = RECIPE.draw(0, 5000).photons, load_model().network
     each = network.score(photons, RECIPE.exposure, np.full(5000, 4.0))

@@ -79,6 +79,8 @@ def scatter_photons(rng: np.random.Generator, sizes: np.ndarray, pixel_weights: 
 @numba.njit(cache=True, nogil=True)
 def first_above(cumulative: np.ndarray, picks: np.ndarray) -> np.ndarray:
     """`searchsorted` from the right, for picks from 0 to the last value: a table says where to start."""
+    if not 0 < cumulative[-1] < np.inf:  # compiled code does not check its indices
+        raise ValueError("the weights must have a positive, finite sum")
     last, scale = len(cumulative) - 1, len(cumulative) / cumulative[-1]
     starts, index = np.empty(last + 2, np.int32), 0
     for bucket in range(len(starts)):
