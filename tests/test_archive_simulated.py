@@ -106,6 +106,16 @@ def test_the_demonstration_has_exposed_triggers_with_and_without_bursts(cli, tmp
         write_demo(tmp_path, hours=8)
 
 
+def test_a_demonstration_replaces_its_own_triggers_and_no_others(tmp_path):
+    mine = tmp_path / "triggers.ecsv"
+    mine.write_text("name time ra dec")
+    with pytest.raises(GrbrayError, match="would be overwritten"):
+        write_demo(tmp_path, hours=7, n_triggers=1)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["name time ra dec"]
+    mine.unlink()
+    assert write_demo(tmp_path, hours=7, n_triggers=1) == write_demo(tmp_path, hours=7, n_triggers=2)
+
+
 @pytest.mark.parametrize(
     ("write", "cause"),
     [

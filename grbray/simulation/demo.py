@@ -65,6 +65,9 @@ def write_demo(folder: storage.Location, hours: float = 12, n_triggers: int = 6,
         )
     start, stop = DEMO_START, DEMO_START + hours * 3600
     _require_no_other_archive(folder, start, stop)
+    location = storage.join(storage.absolute(folder), "triggers.ecsv")
+    if storage.exists(location) and b"simulated: true" not in storage.read_bytes(location):
+        raise GrbrayError(f"{location} is not simulated, and would be overwritten: choose an empty folder")
     triggers: list[Burst] = []
     for number, time in enumerate(live_times(start + _QUIET_SECONDS, stop, n_triggers)):
         # An earlier burst nearby would lie in this trigger's background window.
@@ -81,7 +84,6 @@ def write_demo(folder: storage.Location, hours: float = 12, n_triggers: int = 6,
         units=(None, None, "deg", "deg", "deg", "ph / (cm2 s)"),
         meta={"simulated": True, "seed": seed},
     )
-    location = storage.join(storage.absolute(folder), "triggers.ecsv")
     write_table(table, location)
     return location
 
