@@ -64,9 +64,10 @@ def profile(_: Options) -> Rows:
     recipe, model, n = make_recipe(background=10.4, grb_fraction=0), load_model(), 250_000
     photons = recipe.draw(0, n).photons
     scores = model.network.score(photons, recipe.exposure, 4.15)
-    predict, batches = model.network.predict, []
-    with patch.object(model.network, "predict", lambda inputs: predict(batches.append(inputs) or inputs)):
+    predict = model.network.predict
+    with patch.object(model.network, "predict", wraps=predict) as watched:
         model.network.score(photons, recipe.exposure, 4.15)
+    batches = [call.args[0] for call in watched.call_args_list]
     distinct = sum(len(inputs[0]) for inputs in batches)
 
     def best(*call: Any) -> float:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from grbray.errors import GrbrayError
+from grbray.instrument import paper
 
 if TYPE_CHECKING:
     from grbray.archive.fetch import Fetcher, Request
@@ -73,7 +74,9 @@ def fetch(
     min_latitude: MinLatitude = None,
     start: Start = None,
     stop: Stop = None,
-    background_hours: Annotated[float, typer.Option(help="Hours of data before each trigger.")] = 32,
+    background_hours: Annotated[
+        float, typer.Option(help="Hours of data before each trigger.")
+    ] = paper.MAX_BACKGROUND_HOURS,
     url: Annotated[str, typer.Option(envvar="GRBRAY_ARCHIVE_URL", help="The data service.")] = SSDC_URL,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the size, and download nothing.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask before downloading.")] = False,

@@ -13,7 +13,6 @@ from grbray.pipeline.models import find_architecture
 from grbray.pipeline.placement import Device
 from grbray.pipeline.progress import console
 from grbray.pipeline.run_report import write_report
-from grbray.pipeline.runtime import start_ray
 from grbray.pipeline.search import search
 from grbray.pipeline.simulate import simulate
 from grbray.pipeline.stage import Stage
@@ -76,7 +75,6 @@ def run(
     minutes = counted(math.ceil(estimate_seconds(plan) / 60), "minute")
     console.print(f"run: from the start, about {minutes} on two CPU cores (an estimate); a rerun resumes")
     placement: dict[str, Any] = {"workers": workers, "device": device}
-    start_ray()  # training needs it in any case, so every stage may use it
 
     compact = plan.architecture == "compact"
     data = simulate(stage.path("simulate"), plan.training_maps, survey=compact, seed=seed, workers=workers)

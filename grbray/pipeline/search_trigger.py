@@ -73,7 +73,14 @@ class TriggerSearch:
     model: Model
 
     def __call__(self, target: Target) -> tuple[Target, Record]:
-        return target, self._make(target)
+        inputs = self._inputs(target)
+        try:
+            record = self._search(target)
+        except DamagedFile as error:
+            record = {"row": {"status": "damaged_file", "note": str(error)}}
+        if self.folder:
+            write_record(self._path(target), {"inputs": inputs, **record})
+        return target, record
 
     def seconds(self, targets: list[Target]) -> float:
         """A rough cost on one core, for planning."""
@@ -97,16 +104,6 @@ class TriggerSearch:
     def _inputs(self, target: Target) -> str:
         start = target.time - 3600 * self.settings.max_background_hours
         return digest_of([asdict(target), self.archive.revisions(start, target.time + target.duration)])
-
-    def _make(self, target: Target) -> Record:
-        inputs = self._inputs(target)
-        try:
-            record = self._search(target)
-        except DamagedFile as error:
-            record = {"row": {"status": "damaged_file", "note": str(error)}}
-        if self.folder:
-            write_record(self._path(target), {"inputs": inputs, **record})
-        return record
 
     def _search(self, target: Target) -> Record:
         settings, field = self.settings, grid.Field.from_equatorial(target.ra, target.dec)

@@ -16,7 +16,7 @@ from grbray.errors import GrbrayError
 from grbray.instrument import paper
 from grbray.instrument.exposure import PointingHistory
 from grbray.instrument.grid import Field, longitude_latitude, unit_vectors
-from grbray.instrument.observation import WINDOW_SECONDS
+from grbray.instrument.observation import G_ISO_UNIT, WINDOW_SECONDS
 from grbray.instrument.response import (
     ENERGY_BAND,
     FIELD_OF_VIEW,
@@ -24,7 +24,7 @@ from grbray.instrument.response import (
     Response,
     load_response,
 )
-from grbray.instrument.time import DAY, Instant
+from grbray.instrument.time import DAY, EPOCH_MJD, Instant
 from grbray.simulation.spinning import LIVE_FRACTION, ROW_SECONDS, spinning_attitude
 
 MAX_DAYS = 400
@@ -147,7 +147,7 @@ def _require_drawable(
     for source in sources:
         if not (math.isfinite(source.time + source.ra) and abs(source.dec) <= 90 and source.duration > 0):
             raise GrbrayError(f"{source} has no valid time, position or duration")
-    fluences = [(f"g_iso = {g_iso}", g_iso * 1e-5 * 4 * np.pi * seconds)]
+    fluences = [(f"g_iso = {g_iso}", g_iso * G_ISO_UNIT * 4 * np.pi * seconds)]
     fluences += [(str(source), source.flux * min(source.duration, seconds)) for source in sources]
     for label, fluence in fluences:
         if not 0 <= fluence * response.area_dispersed.max() <= MAX_PHOTONS:
@@ -203,7 +203,7 @@ def _photons(
         area = response.area(events["THETA"], dispersion) * (events["THETA"] < FIELD_OF_VIEW + 10)
         return events[random.random(len(time)) * largest < area]
 
-    time = arrivals(g_iso * 1e-5 * 4 * np.pi, start, stop)
+    time = arrivals(g_iso * G_ISO_UNIT * 4 * np.pi, start, stop)
     yield detected(time, _isotropic(len(time), random))
     for source in sources:
         time = arrivals(source.flux, max(start, source.time), min(stop, source.time + source.duration))
@@ -245,7 +245,7 @@ def _events(time: np.ndarray, directions: np.ndarray, random: np.random.Generato
 
 def _write_file(location: str, tables: dict[str, np.ndarray], start: float, stop: float) -> None:
     keywords = {"TELESCOP": "AGILE", "INSTRUME": "GRID", "DATAMODE": "SIMULATED", "CREATOR": "grbray"}
-    timing = {"TSTART": start, "TSTOP": stop, "TIMESYS": "TT", "TIMEUNIT": "s", "MJDREFI": 53005}
+    timing = {"TSTART": start, "TSTOP": stop, "TIMESYS": "TT", "TIMEUNIT": "s", "MJDREFI": EPOCH_MJD}
     hdus = fits.HDUList(
         [fits.PrimaryHDU(), *(fits.BinTableHDU(rows, name=name) for name, rows in tables.items())]
     )

@@ -7,6 +7,7 @@ from astropy.table import Table
 
 from grbray import storage
 from grbray.errors import GrbrayError
+from grbray.instrument import paper
 from grbray.instrument.exposure import exposure_towards, spread_over_cone
 from grbray.instrument.grid import equatorial_to_galactic, longitude_latitude, separations, unit_vectors
 from grbray.instrument.observation import WINDOW_SECONDS
@@ -18,7 +19,7 @@ from grbray.tables import write_table
 DEMO_START = 446385532.0  # February 2018, when the spin plane passes close to the paper's field
 MIN_HOURS = 7
 MAX_TRIGGERS = 1000
-_QUIET_SECONDS = 6 * 3600.0  # before the first trigger, for its background
+_QUIET_SECONDS = paper.MIN_BACKGROUND_HOURS * 3600.0  # before the first trigger, for its background
 _FLUXES = (1e-3, 0.0, 3e-4, 0.0, 5e-4, 0.0, 1.5e-4, 0.0)  # ph/cm²/s, in turn
 _ERROR_RADIUS = 0.1
 _MIN_LATITUDE = 20.0
