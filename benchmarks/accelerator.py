@@ -11,13 +11,13 @@ from functools import partial
 import keras
 import numpy as np
 
-from grbray.detection import layers
-from grbray.detection.architecture import PAPER, Architecture
-from grbray.detection.encoding import Encoder
-from grbray.detection.metrics import accuracy, area_under_curve
-from grbray.detection.network import Network, has_gpu
-from grbray.pipeline.models import load_model
-from grbray.pipeline.simulate import make_recipe
+from grbray.networks import layers
+from grbray.networks.architecture import PAPER, Architecture
+from grbray.networks.encoding import Encoder
+from grbray.networks.metrics import accuracy, area_under_curve
+from grbray.networks.network import Network, has_gpu
+from grbray.stages.models import load_model
+from grbray.stages.simulate import make_recipe
 
 
 def rate(n_maps: int, work: Callable[[], object]) -> str:

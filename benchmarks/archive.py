@@ -15,14 +15,16 @@ from unittest.mock import patch
 import numpy as np
 
 from grbray.archive import Archive
-from grbray.archive.observe import observe, observe_before
-from grbray.instrument.exposure import PointingHistory, exposure_map
-from grbray.instrument.grid import GRID, Field, longitude_latitude
-from grbray.instrument.response import ALBEDO_RADIUS, FIELD_OF_VIEW, Response, load_response
-from grbray.instrument.time import DAY
+from grbray.instruments.agile.response import ALBEDO_RADIUS, FIELD_OF_VIEW, Response, load_response
+from grbray.maps.exposure import exposure_map
+from grbray.maps.grid import GRID
 from grbray.simulation.archive import write_archive
 from grbray.simulation.demo import DEMO_START, live_times, visible_position
 from grbray.simulation.spinning import spinning_history
+from grbray.sky.directions import Field, longitude_latitude
+from grbray.sky.pointing import PointingHistory
+from grbray.sky.time import DAY
+from grbray.stages.old_observe import observe, observe_before
 
 LOG_DAYS, EVT_DAYS = 3, 16
 

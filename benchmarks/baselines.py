@@ -8,8 +8,8 @@ os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"
 import numpy as np
 from scipy import ndimage
 
-from grbray.detection.architecture import PAPER
-from grbray.instrument.observation import G_ISO_UNIT
+from grbray.maps.conditions import G_ISO_UNIT
+from grbray.networks.architecture import PAPER
 
 BATCH = 200
 
@@ -25,7 +25,7 @@ def smoothed(counts: np.ndarray, exposure: np.ndarray) -> np.ndarray:
 
 def paper_pipeline_rate(exposure: np.ndarray, batches: int = 15) -> float:
     """Maps a second on every core: a Poisson draw per pixel, scipy's smoothing, and the paper's CNN."""
-    from grbray.detection import layers
+    from grbray.networks import layers
 
     rng, network = np.random.default_rng(0), layers.on_images(layers.build(PAPER))
 

@@ -12,12 +12,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from grbray.pipeline.calibrate import calibrate
-from grbray.pipeline.dataset import SHARD_MAPS
-from grbray.pipeline.fanout import bundles
-from grbray.pipeline.models import load_model
-from grbray.pipeline.runtime import start_ray
-from grbray.pipeline.simulate import make_recipe, simulate
+from grbray.cluster.fanout import bundles
+from grbray.cluster.runtime import start_ray
+from grbray.stages.calibrate import calibrate
+from grbray.stages.dataset import SHARD_MAPS
+from grbray.stages.models import load_model
+from grbray.stages.simulate import make_recipe, simulate
 
 NODES, CPUS_PER_NODE, MAPS = 100, 16, 1e10
 EMPTY_SHARDS_PER_SHARD = 100

@@ -25,15 +25,15 @@ from benchmarks import baselines
 from benchmarks.jobs import submitted
 from benchmarks.timing import command, seconds, with_memory
 from benchmarks.validation.scenes import background_maps, burst_maps, exposure_of
-from grbray.detection.architecture import PAPER
-from grbray.detection.thresholds import ScoreHistogram
-from grbray.instrument.observation import Observation
-from grbray.instrument.time import DAY, Instant
-from grbray.pipeline.models import load_model
-from grbray.pipeline.records import read_record
-from grbray.pipeline.simulate import make_recipe
+from grbray.maps.conditions import Conditions
+from grbray.networks.architecture import PAPER
 from grbray.report.search_report import write_search_report
 from grbray.simulation.demo import DEMO_START, live_times, visible_position
+from grbray.sky.time import DAY, Instant
+from grbray.stages.models import load_model
+from grbray.stages.records import read_record
+from grbray.stages.simulate import make_recipe
+from grbray.stats.thresholds import ScoreHistogram
 
 Options = argparse.Namespace
 Rows = Iterator[tuple[str, str]]
@@ -117,8 +117,8 @@ def simulate(options: Options) -> Rows:
 
 
 def paper_cnn(options: Options) -> Rows:
-    from grbray.detection import layers
-    from grbray.detection.network import Network
+    from grbray.networks import layers
+    from grbray.networks.network import Network
 
     plain = layers.build(PAPER)
     if options.paper_model:
@@ -140,13 +140,13 @@ def paper_cnn(options: Options) -> Rows:
 
 def detect(options: Options) -> Rows:
     rng, path = np.random.default_rng(0), options.scratch / "counts.fits"
-    fits.writeto(path, burst_maps(rng, Observation(exposure_of(*USUAL[:2])), 10.4, 2e-4, 1)[0].to_counts()[0])
+    fits.writeto(path, burst_maps(rng, Conditions(exposure_of(*USUAL[:2])), 10.4, 2e-4, 1)[0].to_counts()[0])
     yield "grbray --help", f"{min(command('--help').seconds for _ in range(3)):.2f} s"
     grbray.detect(path, 4e4, 10.4)
     yield "grbray detect, cold start", str(command("detect", "--counts", path, "--exposure", 4e4))
     for shape, centre, g_iso in (USUAL, UNTUNED, ("pass", 2e5, 30.0)):
         exposure = exposure_of(shape, centre)
-        counts = burst_maps(rng, Observation(exposure), g_iso, 4 / centre, 1)[0].to_counts()
+        counts = burst_maps(rng, Conditions(exposure), g_iso, 4 / centre, 1)[0].to_counts()
         for error in (0, 10):
             taken = min(seconds(grbray.detect, counts, exposure, g_iso, error_radius=error) for _ in range(2))
             yield f"one map, {shape} {centre:g} {g_iso:g}, error {error}°", f"{taken:.2f} s"

@@ -7,8 +7,8 @@ __version__ = "0.2.0"
 
 # Resolved on first use, so that `import grbray` loads neither Ray nor TensorFlow.
 _PUBLIC = {
-    "detect": "grbray.pipeline.detect",
-    "search": "grbray.pipeline.search",
+    "detect": "grbray.stages.detect",
+    "search": "grbray.stages.search",
     "GrbrayError": "grbray.errors",
 }
 __all__ = list(_PUBLIC)

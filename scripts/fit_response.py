@@ -7,10 +7,16 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import least_squares
 
-from grbray.instrument.response import AREA_ANGLES, RING_SOLID_ANGLES, Response, king_mixture, load_response
+from grbray.instruments.agile.response import (
+    AREA_ANGLES,
+    RING_SOLID_ANGLES,
+    Response,
+    king_mixture,
+    load_response,
+)
 
 AREA_KNOTS = [0, 25, 30, 35, 40, 45, 50, 55, 60]  # the area is a straight line out to 25 degrees
-TARGET = Path(__file__).parents[1] / "grbray" / "data" / "response.json"
+TARGET = Path(__file__).parents[1] / "grbray" / "instruments" / "agile" / "response.json"
 
 
 def fit_area(area: np.ndarray) -> list[float]:

@@ -14,14 +14,16 @@ from astropy.io import fits
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grbray.archive import Archive, DamagedFile, cache, reader, selection
-from grbray.archive.intervals import subtract
-from grbray.archive.observe import observe
+from grbray.archive import Archive, DamagedFile, cache
 from grbray.errors import GrbrayError
-from grbray.instrument.grid import GRID, Field
-from grbray.instrument.response import load_response
+from grbray.instruments.agile import instrument, selection
+from grbray.instruments.agile.response import load_response
+from grbray.maps.grid import GRID
 from grbray.simulation.archive import Burst, write_archive
 from grbray.simulation.demo import visible_position
+from grbray.sky.directions import Field
+from grbray.sky.intervals import subtract
+from grbray.stages.old_observe import observe
 
 START = 446466000.0
 EDGE = START + 600  # where the first two files of each kind meet
@@ -77,7 +79,7 @@ def decompressed(monkeypatch):
         time.sleep(0.01)
         return selection.read_selected(location, kind)
 
-    monkeypatch.setattr(reader, "read_selected", counting)
+    monkeypatch.setattr(instrument, "read_selected", counting)
     return calls
 
 

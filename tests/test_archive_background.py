@@ -8,15 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grbray.archive import Archive, DamagedFile
-from grbray.archive.observe import observe, observe_before
-from grbray.archive.rows import pointing_history, read_live
 from grbray.errors import GrbrayError
-from grbray.instrument.exposure import aperture_exposure, exposure_map
-from grbray.instrument.grid import GRID, Field
-from grbray.instrument.response import load_response
-from grbray.pipeline.study_archive import study_archive
+from grbray.instruments.agile.response import load_response
+from grbray.instruments.agile.rows import pointing_history, read_live
+from grbray.maps.exposure import aperture_exposure, exposure_map
+from grbray.maps.grid import GRID
 from grbray.simulation.archive import write_archive
 from grbray.simulation.demo import DEMO_START as START
+from grbray.sky.directions import Field
+from grbray.stages.old_observe import observe, observe_before
+from grbray.stages.study_archive import study_archive
 from grbray.tables import read_table
 
 HOUR = 3600.0

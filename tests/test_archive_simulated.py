@@ -8,13 +8,14 @@ from astropy.io import fits
 from scipy import stats
 
 from grbray.archive import Archive
-from grbray.archive.observe import observe
 from grbray.errors import GrbrayError
-from grbray.instrument.grid import GRID, Field, longitude_latitude
-from grbray.instrument.response import load_response
-from grbray.instrument.time import Instant
+from grbray.instruments.agile.response import load_response
+from grbray.maps.grid import GRID
 from grbray.simulation.archive import Burst, SteadySource, write_archive
 from grbray.simulation.demo import visible_position, write_demo
+from grbray.sky.directions import Field, longitude_latitude
+from grbray.sky.time import Instant
+from grbray.stages.old_observe import observe
 from grbray.tables import read_table
 
 START = 446466000.0

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from grbray.detection import counting
-from grbray.detection.space import choose_winner, pareto_front
-from grbray.detection.thresholds import ScoreHistogram
+from grbray.networks.space import choose_winner, pareto_front
+from grbray.stats import counting
+from grbray.stats.thresholds import ScoreHistogram
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,9 @@ import pytest
 import yaml
 from botocore.validate import validate_parameters
 
+from grbray.cluster import placement
+from grbray.cluster.runtime import LAUNCHER_CONFIGURATION
 from grbray.errors import GrbrayError
-from grbray.pipeline import placement
-from grbray.pipeline.runtime import LAUNCHER_CONFIGURATION
 
 ROOT = Path(__file__).parents[1]
 JOBS = {name: name for name in ("simulate", "sweep", "train", "calibrate", "search")} | {"pipeline": "run"}
@@ -39,7 +39,7 @@ def job(monkeypatch, capsys):
         raise Reached(arguments)
 
     def run(name, *arguments):
-        monkeypatch.setattr(f"grbray.pipeline.{JOBS[name]}.{JOBS[name]}", stop)
+        monkeypatch.setattr(f"grbray.stages.{JOBS[name]}.{JOBS[name]}", stop)
         monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
         with pytest.raises((Reached, SystemExit)) as end:
             runpy.run_path(str(ROOT / "jobs" / f"{name}.py"), run_name="__main__")

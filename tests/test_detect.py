@@ -8,9 +8,10 @@ from astropy.io import fits
 from astropy.table import Table
 
 import grbray
+from grbray.analysis.columns import result_table
 from grbray.cli.display import show_result
-from grbray.detection.columns import result_table
-from grbray.instrument.grid import GRID, Field
+from grbray.maps.grid import GRID
+from grbray.sky.directions import Field
 
 FLAT = 40e3 * GRID.solid_angles.reshape(GRID.shape)
 
@@ -26,7 +27,7 @@ def counts_with(n):
 
 
 def write_map(path, values, l=45.0, b=30.0, **cards):
-    header = Field(l, b).wcs().to_header()
+    header = GRID.wcs(Field(l, b)).to_header()
     header.update(cards)
     fits.writeto(path, values, header)
     return path

@@ -11,17 +11,17 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.special import logsumexp
 
-from grbray.detection import layers
-from grbray.detection.architecture import COMPACT, PAPER, Architecture, Convolution
-from grbray.detection.model import Model
-from grbray.detection.network import Network
-from grbray.detection.sparse import SparseNetwork
-from grbray.detection.totals import FixedTotal, PoissonTotal, PredictedTotal
 from grbray.errors import GrbrayError
-from grbray.instrument.grid import GRID
-from grbray.instrument.photons import scatter_photons
-from grbray.pipeline.models import SHIPPED, find_architecture, load_model, save_model
-from grbray.pipeline.simulate import make_recipe
+from grbray.maps.grid import GRID
+from grbray.maps.photons import scatter_photons
+from grbray.networks import layers
+from grbray.networks.architecture import COMPACT, PAPER, Architecture, Convolution
+from grbray.networks.model import Model
+from grbray.networks.network import Network
+from grbray.networks.sparse import SparseNetwork
+from grbray.stages.models import SHIPPED, find_architecture, load_model, save_model
+from grbray.stages.simulate import make_recipe
+from grbray.stats.totals import FixedTotal, PoissonTotal, PredictedTotal
 
 RECIPE = make_recipe()
 

@@ -4,10 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.archive import plain_exposure
-from grbray.instrument.exposure import PointingHistory, aperture_exposure, exposure_map, exposure_towards
-from grbray.instrument.grid import Field, Grid, longitude_latitude, unit_vectors
-from grbray.instrument.response import load_response
+from grbray.instruments.agile.response import load_response
+from grbray.maps.exposure import aperture_exposure, exposure_map, exposure_towards
+from grbray.maps.grid import Grid
 from grbray.simulation.spinning import spinning_history
+from grbray.sky.directions import Field, longitude_latitude, unit_vectors
+from grbray.sky.pointing import PointingHistory
 
 RESPONSE = load_response()
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from grbray.cluster.fanout import MAX_STARTS, bundles, fan_out
 from grbray.errors import GrbrayError
-from grbray.pipeline.fanout import MAX_STARTS, bundles, fan_out
 
 
 @given(st.integers(1, 5000), st.integers(1, 2000), st.floats(1e-6, 1e6))

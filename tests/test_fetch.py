@@ -11,8 +11,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from grbray.archive import fetch
-from grbray.instrument.time import DAY, Instant
+from grbray.instruments.agile import fetch
+from grbray.sky.time import DAY, Instant
 
 NOON = Instant.from_utc("2013-04-15T11:58:54").agile
 SPANS = {f"ag{day:02}_FM.EVT.gz": (day, day + 15) for day in (0, 15)}

@@ -4,7 +4,7 @@ from astropy.table import Table
 from scipy.integrate import quad
 
 from grbray.errors import GrbrayError
-from grbray.pipeline.study_fluxes import study_fluxes
+from grbray.stages.study_fluxes import study_fluxes
 from grbray.tables import read_table
 from grbray.triggers.lat_fluxes import MIN_FLUX, band_fraction, fit_flux_law, window_flux
 

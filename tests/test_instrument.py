@@ -6,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grbray.errors import GrbrayError
-from grbray.instrument.grid import GRID, Field, longitude_latitude, unit_vectors
-from grbray.instrument.observation import PositionPrior
-from grbray.instrument.photons import PhotonLists
-from grbray.instrument.response import load_response
+from grbray.instruments.agile.response import load_response
+from grbray.maps.conditions import PositionPrior
+from grbray.maps.grid import GRID
+from grbray.maps.photons import PhotonLists
 from grbray.simulation.maps import burst_photons, expected_counts
+from grbray.sky.directions import Field, longitude_latitude, unit_vectors
 
 maps = st.lists(st.lists(st.integers(0, 9999), max_size=5), min_size=1, max_size=8)
 
@@ -24,7 +25,7 @@ def lists_of(pixels):
 @given(st.floats(0, 360), st.floats(-89, 89), st.integers(0, 9999))
 def test_pixels_lie_where_astropy_puts_them(l, b, pixel):
     field = Field(l, b)
-    expected = field.wcs().pixel_to_world(pixel % 100, pixel // 100)
+    expected = GRID.wcs(field).pixel_to_world(pixel % 100, pixel // 100)
     ra, dec = longitude_latitude(GRID.directions[pixel] @ field.equatorial_axes)
     assert SkyCoord(ra, dec, unit="deg", frame="fk5").separation(expected).deg < 1e-6
     assert GRID.pixel_of(GRID.directions[pixel]) == pixel

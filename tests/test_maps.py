@@ -6,11 +6,11 @@ from astropy.time import Time
 from astropy.wcs import WCS
 
 from grbray.archive import Archive
-from grbray.archive.rows import join_rows
-from grbray.archive.selection import standard_phasecode
-from grbray.instrument.grid import Field
+from grbray.instruments.agile.rows import join_rows
+from grbray.instruments.agile.selection import standard_phasecode
 from grbray.simulation.archive import write_archive
 from grbray.simulation.demo import visible_position
+from grbray.sky.directions import Field
 
 CASES = {"A": (45, 30, 446466031.0), "B": (4, 58, 446466438.25)}
 START = 446466000.0

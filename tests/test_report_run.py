@@ -7,18 +7,18 @@ import numpy as np
 from astropy.table import Table
 from PIL import Image
 
-from grbray.detection.architecture import PAPER
-from grbray.detection.model import Model
-from grbray.detection.significance import Tail
-from grbray.detection.thresholds import ScoreHistogram
-from grbray.pipeline import calibration_tables, run_report
-from grbray.pipeline.dataset import DataSet
-from grbray.pipeline.models import SHIPPED, load_model
-from grbray.pipeline.records import write_record
-from grbray.pipeline.search_tables import add_catalogue_statistics, result_rows
-from grbray.pipeline.simulate import make_recipe
-from grbray.pipeline.stage import Stage
-from grbray.pipeline.train import read_metrics
+from grbray.networks.architecture import PAPER
+from grbray.networks.model import Model
+from grbray.stages import calibration_tables, run_report
+from grbray.stages.dataset import DataSet
+from grbray.stages.models import SHIPPED, load_model
+from grbray.stages.records import write_record
+from grbray.stages.search_tables import add_catalogue_statistics, result_rows
+from grbray.stages.simulate import make_recipe
+from grbray.stages.stage import Stage
+from grbray.stages.train import read_metrics
+from grbray.stats.sampler import Tail
+from grbray.stats.thresholds import ScoreHistogram
 from grbray.tables import read_table, write_table
 
 

@@ -12,15 +12,15 @@ import pytest
 from astropy.table import Table
 from PIL import Image
 
-from grbray.detection.counting import p_value_of
-from grbray.instrument.grid import Field
-from grbray.pipeline.records import provenance
-from grbray.pipeline.search_tables import add_catalogue_statistics, result_rows
 from grbray.report import formats, search_report
 from grbray.report.control_figure import stated_against_observed
 from grbray.report.detection_figures import sky_map
 from grbray.report.figures import drawable
 from grbray.report.search_report import write_search_report
+from grbray.sky.directions import Field
+from grbray.stages.records import provenance
+from grbray.stages.search_tables import add_catalogue_statistics, result_rows
+from grbray.stats.counting import p_value_of
 
 AWKWARD = "../x <script>\"$x^$' 源"
 NOTHING_SET_ASIDE = Table(names=("source", "name", "reason"), dtype=[str] * 3)

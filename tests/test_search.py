@@ -5,10 +5,10 @@ import pytest
 from astropy.table import Table
 
 import grbray
-from grbray.instrument.grid import Field, deproject, longitude_latitude
-from grbray.instrument.time import Instant
 from grbray.simulation.archive import Burst, SteadySource, write_archive
 from grbray.simulation.demo import DEMO_START, live_times, visible_position
+from grbray.sky.directions import Field, deproject, longitude_latitude
+from grbray.sky.time import Instant
 
 HOUR = 3600
 TIMES = live_times(DEMO_START + 6.5 * HOUR, DEMO_START + 10 * HOUR, 5)

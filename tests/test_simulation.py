@@ -5,9 +5,9 @@ from astropy.table import Table
 from scipy import stats
 
 from grbray.errors import GrbrayError
-from grbray.instrument.grid import GRID
-from grbray.pipeline.simulate import make_recipe
+from grbray.maps.grid import GRID
 from grbray.simulation.spinning import spinning_attitude
+from grbray.stages.simulate import make_recipe
 from grbray.tables import write_table
 
 

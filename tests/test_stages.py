@@ -13,16 +13,16 @@ import yaml
 from astropy.table import Table
 
 import grbray
-from grbray.detection.architecture import COMPACT
-from grbray.detection.space import Space
 from grbray.errors import GrbrayError
-from grbray.instrument.response import load_response
-from grbray.pipeline.calibrate import calibrate
-from grbray.pipeline.calibration_tables import PaperCalibration
-from grbray.pipeline.models import find_architecture, load_model
-from grbray.pipeline.simulate import simulate
-from grbray.pipeline.sweep import find_space, sweep
-from grbray.pipeline.train import read_metrics, train
+from grbray.instruments.agile.response import load_response
+from grbray.networks.architecture import COMPACT
+from grbray.networks.space import Space
+from grbray.stages.calibrate import calibrate
+from grbray.stages.calibration_tables import PaperCalibration
+from grbray.stages.models import find_architecture, load_model
+from grbray.stages.simulate import simulate
+from grbray.stages.sweep import find_space, sweep
+from grbray.stages.train import read_metrics, train
 
 pytestmark = pytest.mark.ray
 BACKGROUND = {"background": 10.4, "grb_fraction": 0, "shard_maps": 20_000}
@@ -61,8 +61,8 @@ def test_shards_are_small_plain_parquet_and_all_different(shards):
 def test_small_jobs_start_no_ray_and_give_what_ray_gives(shards, tmp_path):
     code = (
         "import sys\n"
-        "from grbray.pipeline.calibrate import calibrate\n"
-        "from grbray.pipeline.simulate import simulate\n"
+        "from grbray.stages.calibrate import calibrate\n"
+        "from grbray.stages.simulate import simulate\n"
         f"simulate('shards', 70_000, **{BACKGROUND})\n"
         "calibrate('alone', shards=['shards'])\n"
         "assert 'ray' not in sys.modules"
@@ -200,7 +200,7 @@ def test_a_sweep_keeps_finished_trials_lists_failed_ones_and_ends_with_its_space
     def fail(config, data):
         raise MemoryError("too large")
 
-    monkeypatch.setattr("grbray.pipeline.sweep.run_trial", fail)
+    monkeypatch.setattr("grbray.stages.sweep.run_trial", fail)
     table = sweep(out, 9, space=tmp_path / "space.yaml", workers=1)
     assert len(set(table["shape"])) == len(table) == 4
     assert list(table["seconds"][:2]) == list(first["seconds"])

@@ -3,8 +3,8 @@
 import pytest
 
 from benchmarks.validation import bursts, false_alarms, fields
-from grbray.instrument.observation import PositionPrior
-from grbray.pipeline.models import load_model
+from grbray.maps.conditions import PositionPrior
+from grbray.stages.models import load_model
 
 TYPICAL = ("pass", 4e4, 10.4)
 RANGE = [("pass", 5e3, 3.0), TYPICAL, ("earth", 1e5, 20.0), ("edge", 5e3, 10.4)]

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grbray.errors import GrbrayError
-from grbray.instrument.time import Instant, agile_to_utc, fermi_met_to_agile, utc_to_agile
+from grbray.sky.time import Instant, agile_to_utc, fermi_met_to_agile, utc_to_agile
 
 GRB_130427A = 294133626
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from grbray.instrument.time import utc_to_agile
+from grbray.sky.time import utc_to_agile
 from grbray.tables import write_table
 from grbray.triggers.cuts import TriggerCuts, failed_cuts
 from grbray.triggers.read import read_triggers

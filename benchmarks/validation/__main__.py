@@ -7,11 +7,11 @@ from pathlib import Path
 
 from benchmarks.validation import bursts, false_alarms, fields
 from benchmarks.validation.scenes import CONDITIONS
-from grbray.instrument.observation import PositionPrior
-from grbray.pipeline.models import load_model
-from grbray.pipeline.records import provenance
+from grbray.maps.conditions import PositionPrior
 from grbray.report.figures import FigureFolder
 from grbray.report.model_figures import efficiency_curves
+from grbray.stages.models import load_model
+from grbray.stages.records import provenance
 
 TYPICAL, FAINTEST, BRIGHTEST = ("pass", 4e4, 10.4), ("pass", 5e3, 3.0), ("pass", 2e5, 30.0)
 WIDE = {error: PositionPrior.from_error(error, gbm=True) for error in (2, 10)}

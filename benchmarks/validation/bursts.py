@@ -4,19 +4,19 @@ import numpy as np
 from astropy.table import Table
 
 from benchmarks.validation.scenes import burst_maps, exposure_of
-from grbray.detection.analysis import analyse
-from grbray.detection.comparison import efficiency_curves
-from grbray.detection.likelihood import LikelihoodRatio
-from grbray.detection.model import Model
-from grbray.detection.templates import Templates
-from grbray.instrument.grid import deproject
-from grbray.instrument.observation import G_ISO_UNIT, KnownBackground, Observation, PositionPrior
-from grbray.pipeline.models import load_model
+from grbray.analysis.one_map import analyse
+from grbray.maps.conditions import G_ISO_UNIT, Conditions, KnownBackground, PositionPrior
+from grbray.networks.comparison import efficiency_curves
+from grbray.networks.model import Model
+from grbray.sky.directions import deproject
+from grbray.stages.models import load_model
+from grbray.stats.map_likelihood import LikelihoodRatio
+from grbray.stats.templates import Templates
 
 
 def curves(shape: str, centre: float, g_iso: float, n: int, models: dict[str, Model]) -> Table:
     exposure = exposure_of(shape, centre)
-    likelihood = LikelihoodRatio(Templates.of(Observation(exposure)))
+    likelihood = LikelihoodRatio(Templates.of(Conditions(exposure)))
     return efficiency_curves(likelihood, g_iso * G_ISO_UNIT * exposure.sum(), models, n)
 
 
@@ -43,7 +43,7 @@ def coverage(
 ) -> dict:
     """For simulated bursts of `photons` expected photons, placed as the prior says."""
     background = KnownBackground(g_iso) if known else None
-    observation = Observation(exposure_of(shape, centre), background, prior or PositionPrior())
+    observation = Conditions(exposure_of(shape, centre), background, prior or PositionPrior())
     flux = photons / Templates.of(observation).mean_acceptance
     maps, x, y = burst_maps(np.random.default_rng(5), observation, g_iso, flux, n)
     rows = analyse(maps, observation, load_model()).table

@@ -7,21 +7,15 @@ import numpy as np
 from scipy import stats
 
 from benchmarks.validation.scenes import background_maps, exposure_of, stated_sigmas, tilted_maps
-from grbray.detection.counting import p_value_of
-from grbray.detection.likelihood import LikelihoodRatio
-from grbray.detection.model import Model
-from grbray.detection.significance import SAMPLED_MAPS, Tail, sample_background
-from grbray.detection.templates import Templates
-from grbray.detection.totals import law_of
-from grbray.instrument import paper
-from grbray.instrument.observation import (
-    G_ISO_UNIT,
-    KnownBackground,
-    MeasuredBackground,
-    Observation,
-    PositionPrior,
-)
-from grbray.pipeline.models import load_model
+from grbray.instruments.agile import paper
+from grbray.maps.conditions import G_ISO_UNIT, Conditions, KnownBackground, MeasuredBackground, PositionPrior
+from grbray.networks.model import Model
+from grbray.stages.models import load_model
+from grbray.stats.counting import p_value_of
+from grbray.stats.map_likelihood import LikelihoodRatio
+from grbray.stats.sampler import SAMPLED_MAPS, Tail, sample_background
+from grbray.stats.templates import Templates
+from grbray.stats.totals import law_of
 
 SIGMAS = np.array([3.0, 5.0])
 MIN_COUNTS, LONGEST_OVER_SHORTEST = 10, 32 / 6
@@ -33,7 +27,7 @@ def _ratios(sigma: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def known(shape: str, centre: float, g_iso: float, n: int, prior: PositionPrior | None = None) -> dict:
     rng = np.random.default_rng(1)
-    observation = Observation(exposure_of(shape, centre), KnownBackground(g_iso), prior or PositionPrior())
+    observation = Conditions(exposure_of(shape, centre), KnownBackground(g_iso), prior or PositionPrior())
     maps, weights = tilted_maps(rng, observation, g_iso, n)
     found = stated_sigmas(maps, observation)
     at_3, at_5 = _ratios(found["sigma"], weights)
@@ -45,7 +39,7 @@ def known(shape: str, centre: float, g_iso: float, n: int, prior: PositionPrior 
     }
 
 
-def _tail(observation: Observation, model: Model, n: int = SAMPLED_MAPS) -> Tail:
+def _tail(observation: Conditions, model: Model, n: int = SAMPLED_MAPS) -> Tail:
     likelihood = LikelihoodRatio(Templates.of(observation))
     law = law_of(observation.background, likelihood.templates.exposure_sum)
     density = float(likelihood.templates.background_density(law.mean))
@@ -53,7 +47,7 @@ def _tail(observation: Observation, model: Model, n: int = SAMPLED_MAPS) -> Tail
     return sample_background(likelihood, law, n).tail(None if observation.prior.is_wide else network)
 
 
-def _error_at(observation: Observation, sigma: float) -> float:
+def _error_at(observation: Conditions, sigma: float) -> float:
     tail = _tail(observation, load_model())
     found = tail.significance(tail.threshold(p_value_of(np.array([sigma]))))
     return float(found.p_value_err[0] / found.p_value[0])
@@ -61,14 +55,14 @@ def _error_at(observation: Observation, sigma: float) -> float:
 
 def conditioned(shape: str, centre: float, g_iso: float, n: int) -> dict:
     """With no background given."""
-    observation = Observation(exposure_of(shape, centre))
+    observation = Conditions(exposure_of(shape, centre))
     maps, weights = tilted_maps(np.random.default_rng(2), observation, g_iso, n)
     return dict(zip(("3σ", "5σ"), _ratios(stated_sigmas(maps, observation)["sigma"], weights), strict=True))
 
 
 def plain(shape: str, centre: float, g_iso: float, n: int) -> dict:
     """Counted among plain background maps, with no weights at all."""
-    observation = Observation(exposure_of(shape, centre), KnownBackground(g_iso))
+    observation = Conditions(exposure_of(shape, centre), KnownBackground(g_iso))
     maps = background_maps(np.random.default_rng(3), observation.exposure, g_iso, n)
     alarms = int((stated_sigmas(maps, observation)["sigma"] >= 3).sum())
     return {"alarms": alarms, "3σ": alarms / n / p_value_of(3)}
@@ -95,7 +89,7 @@ def measured(
     prior: PositionPrior | None = None,
 ) -> dict:
     """With the background estimated under the search's stopping rule, summed over its outcomes."""
-    observation = Observation(exposure_of(shape, centre), prior=prior or PositionPrior())
+    observation = Conditions(exposure_of(shape, centre), prior=prior or PositionPrior())
     maps, weights = tilted_maps(np.random.default_rng(4), observation, g_iso, n)
     total = np.zeros(len(SIGMAS))
     for counts, expected, chance in off_windows(six_hour_counts, nodes):
@@ -110,7 +104,7 @@ def drift(
     model: Model, exposures: tuple[float, ...], g_iso: float = 10.4, n: int = 12_000
 ) -> dict[float, dict]:
     def tail(centre: float) -> Tail:
-        observation = Observation(exposure_of("pass", centre), KnownBackground(g_iso))
+        observation = Conditions(exposure_of("pass", centre), KnownBackground(g_iso))
         return _tail(observation, model, n)
 
     thresholds, rows = tail(paper.EXPOSURE).threshold(p_value_of(SIGMAS)), {}

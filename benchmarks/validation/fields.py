@@ -6,11 +6,11 @@ import numpy as np
 from scipy import stats
 
 from benchmarks.validation.scenes import exposure_of
-from grbray.detection.confusion import OffField, background_radius, confusion, steady_sky_p_value
-from grbray.detection.totals import law_of
-from grbray.instrument.exposure import cone_solid_angle
-from grbray.instrument.grid import GRID, Grid, deproject, separations
-from grbray.instrument.observation import G_ISO_UNIT, MeasuredBackground, Observation, PositionPrior
+from grbray.analysis.confusion import OffField, background_radius, confusion, steady_sky_p_value
+from grbray.maps.conditions import G_ISO_UNIT, Conditions, MeasuredBackground, PositionPrior
+from grbray.maps.grid import GRID, Grid
+from grbray.sky.directions import cone_solid_angle, deproject, separations
+from grbray.stats.totals import law_of
 
 SIX_HOURS = 1.3e6  # cm² s
 VELA_RADIUS = 4.0
@@ -18,7 +18,7 @@ VELA_RADIUS = 4.0
 
 def steady_source(flux: float, offset: float, prior: PositionPrior, n: int, g_iso: float = 10.4) -> dict:
     """How often the field is called confused, and how often its on/off test then reaches 3σ."""
-    rng, observation = np.random.default_rng(6), Observation(exposure_of("pass", 4e4), prior=prior)
+    rng, observation = np.random.default_rng(6), Conditions(exposure_of("pass", 4e4), prior=prior)
     grid = Grid(2 * int(np.ceil(background_radius(prior) + 5)), 1.0)
     off_exposure = SIX_HOURS * grid.solid_angles
 

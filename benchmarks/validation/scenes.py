@@ -6,16 +6,17 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp
 
-from grbray.detection.analysis import significances
-from grbray.detection.likelihood import LikelihoodRatio
-from grbray.detection.templates import Templates
-from grbray.instrument.grid import GRID, deproject
-from grbray.instrument.observation import G_ISO_UNIT, Observation, PositionPrior
-from grbray.instrument.photons import PhotonLists, scatter_photons
-from grbray.instrument.response import load_response
-from grbray.pipeline.models import load_model
+from grbray.analysis.one_map import significances
+from grbray.instruments.agile.response import load_response
+from grbray.maps.conditions import G_ISO_UNIT, Conditions, PositionPrior
+from grbray.maps.grid import GRID
+from grbray.maps.photons import PhotonLists, scatter_photons
 from grbray.simulation.maps import burst_photons, draw_positions, expected_counts
 from grbray.simulation.spinning import reference_exposure
+from grbray.sky.directions import deproject
+from grbray.stages.models import load_model
+from grbray.stats.map_likelihood import LikelihoodRatio
+from grbray.stats.templates import Templates
 
 # shape, exposure at the centre in cm² s, g_iso
 CONDITIONS = [
@@ -46,7 +47,7 @@ def exposure_of(shape: str, centre: float) -> np.ndarray:
     return exposure * centre / GRID.central_exposure(exposure)
 
 
-def stated_sigmas(photons: PhotonLists, observation: Observation) -> dict[str, np.ndarray]:
+def stated_sigmas(photons: PhotonLists, observation: Conditions) -> dict[str, np.ndarray]:
     return significances(photons, observation, LikelihoodRatio(Templates.of(observation)), load_model())
 
 
@@ -63,7 +64,7 @@ def background_maps(rng: np.random.Generator, exposure: np.ndarray, g_iso: float
 
 
 def burst_maps(
-    rng: np.random.Generator, observation: Observation, g_iso: float, flux: float, n: int
+    rng: np.random.Generator, observation: Conditions, g_iso: float, flux: float, n: int
 ) -> tuple[PhotonLists, np.ndarray, np.ndarray]:
     x, y = true_positions(rng, observation.prior, n)
     bursts = burst_photons(rng, np.full(n, flux), x, y, observation.exposure, observation.response)
@@ -71,7 +72,7 @@ def burst_maps(
 
 
 def tilted_maps(
-    rng: np.random.Generator, observation: Observation, g_iso: float, n: int
+    rng: np.random.Generator, observation: Conditions, g_iso: float, n: int
 ) -> tuple[PhotonLists, np.ndarray]:
     """Maps whose weights add up to the background's probabilities, far into the tail.
 

@@ -1,6 +1,6 @@
-"""AGILE's own files: events, logs and sky maps."""
+"""An instrument's files, found and read by time."""
 
-from grbray.archive.fits_stream import DamagedFile
 from grbray.archive.reader import Archive
+from grbray.instruments.fits_stream import DamagedFile
 
 __all__ = ["Archive", "DamagedFile"]

@@ -14,8 +14,8 @@ import numpy as np
 from filelock import FileLock
 
 from grbray import storage
-from grbray.archive.fits_stream import Columns
 from grbray.errors import GrbrayError
+from grbray.instruments.fits_stream import Columns
 
 DEFAULT_GB = 10.0
 _FORMAT = 1  # raise it whenever the stored columns or the cuts change

@@ -30,7 +30,7 @@ def detect(
     photons: Annotated[str | None, typer.Option(metavar="FILE", help="Write a detection's photons.")] = None,
 ) -> None:
     """Look for a burst at the centre of a counts map."""
-    from grbray.pipeline.detect import detect
+    from grbray.stages.detect import detect
     from grbray.tables import write_table
 
     require_distinct([counts, exposure], [out, photons])
@@ -87,7 +87,7 @@ def search(
     arguments = given(**locals())
     if files and not out:
         raise GrbrayError("give --out DIR for the results of a list of triggers")
-    from grbray.pipeline.search import search
+    from grbray.stages.search import search
 
     results = search(**arguments)
     if len(results) == 1:

@@ -37,10 +37,10 @@ def maps(
 ) -> None:
     """Make counts and exposure maps from the archive."""
     from grbray.archive import Archive
-    from grbray.archive.make_maps import make_maps, require_field, write_maps
-    from grbray.instrument.grid import GRID
-    from grbray.instrument.response import load_response
-    from grbray.instrument.time import Instant
+    from grbray.instruments.agile.response import load_response
+    from grbray.maps.grid import GRID
+    from grbray.maps.make import make_maps, require_field, write_maps
+    from grbray.sky.time import Instant
 
     field, start, stop = require_field(l, b), Instant.parse(tmin).agile, Instant.parse(tmax).agile
     made = make_maps(Archive(archive), field, start, stop, load_response(irf), dispersion, phasecode)
@@ -78,7 +78,7 @@ def conditions(
 ) -> None:
     """Measure a field's exposure pattern, typical exposure and background (the paper's Figures 1 to 3)."""
     from grbray.archive import Archive
-    from grbray.pipeline.study_archive import study_archive
+    from grbray.stages.study_archive import study_archive
 
     table = study_archive(Archive(archive), out, l, b, tmin, tmax, dispersion, irf)
     for message in table.meta["damaged_files"]:

@@ -33,7 +33,7 @@ def run(
     """Take the paper's method from simulation to a report."""
     out = out or f"runs/{preset}"
     arguments = given(**locals())
-    from grbray.pipeline.run import run
+    from grbray.stages.run import run
 
     done = run(**arguments)
     show_metrics(done.metrics)
@@ -65,7 +65,7 @@ def simulate(
 ) -> None:
     """Simulate 200 s maps into Parquet shards."""
     arguments = given(**locals())
-    from grbray.pipeline.simulate import simulate
+    from grbray.stages.simulate import simulate
 
     data = simulate(**arguments)
     print(f"{data.n_maps} simulated maps in {counted(len(data.sizes), 'shard')}: {out}")
@@ -84,7 +84,7 @@ def sweep(
 ) -> None:
     """Search for a sensitive and cheap architecture."""
     arguments = given(**locals())
-    from grbray.pipeline.sweep import sweep
+    from grbray.stages.sweep import sweep
 
     table = sweep(**arguments)
     front = table[table["pareto"]]
@@ -110,7 +110,7 @@ def train(
 ) -> None:
     """Train a network, and test it on separate maps."""
     arguments = given(**locals())
-    from grbray.pipeline.train import read_metrics, train
+    from grbray.stages.train import read_metrics, train
 
     train(**arguments)
     show_metrics(read_metrics(out))
@@ -137,6 +137,6 @@ def calibrate(
 ) -> None:
     """Find the paper's thresholds from plain background maps."""
     arguments = given(**locals())
-    from grbray.pipeline.calibrate import calibrate
+    from grbray.stages.calibrate import calibrate
 
     show_thresholds(calibrate(**arguments))

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from grbray.errors import GrbrayError
-from grbray.instrument import paper
+from grbray.instruments.agile import paper
 
 if TYPE_CHECKING:
-    from grbray.archive.fetch import Fetcher, Request
+    from grbray.instruments.agile.fetch import Fetcher, Request
     from grbray.triggers.read import TriggerList
 
 app = typer.Typer()
@@ -84,9 +84,9 @@ def fetch(
     """Download the AGILE files that these triggers need."""
     from rich.filesize import decimal
 
-    from grbray.archive.fetch import Fetcher, typical_bytes
-    from grbray.instrument.observation import WINDOW_SECONDS
-    from grbray.instrument.time import utc_to_agile
+    from grbray.instruments.agile.fetch import Fetcher, typical_bytes
+    from grbray.maps.conditions import WINDOW_SECONDS
+    from grbray.sky.time import utc_to_agile
     from grbray.triggers.cuts import TriggerCuts, failed_cuts
     from grbray.triggers.read import given_triggers
 
@@ -132,7 +132,7 @@ def fluxes(
     out: Annotated[str, typer.Option(help="Folder for the tables and figures.")],
 ) -> None:
     """Fit the distribution of 200 s fluxes of LAT bursts (the paper's Figures 4 and 5)."""
-    from grbray.pipeline.study_fluxes import study_fluxes
+    from grbray.stages.study_fluxes import study_fluxes
 
     law = study_fluxes(catalogue, out)[0]
     print(

@@ -4,11 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from grbray.archive.survey import Survey
-from grbray.instrument import paper
-from grbray.instrument.observation import WINDOW_SECONDS
-from grbray.instrument.time import Instant
+from grbray.instruments.agile import paper
+from grbray.maps.conditions import WINDOW_SECONDS
+from grbray.maps.survey import Survey
 from grbray.report.figures import new_figure
+from grbray.sky.time import Instant
 
 
 def exposure_pattern(survey: Survey) -> Figure:

@@ -3,8 +3,8 @@
 import textwrap
 from typing import Any
 
-from grbray.instrument.grid import APERTURE_RADIUS
-from grbray.instrument.response import ENERGY_BAND, PHOTON_INDEX
+from grbray.instruments.agile.response import ENERGY_BAND, PHOTON_INDEX
+from grbray.maps.grid import APERTURE_RADIUS
 from grbray.report import formats
 from grbray.report.formats import Row, counted, number
 

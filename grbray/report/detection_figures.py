@@ -7,11 +7,12 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
-from grbray.instrument.grid import APERTURE_RADIUS, GRID, Field, project, separations, unit_vectors
+from grbray.maps.grid import APERTURE_RADIUS, GRID
 from grbray.report import formats
 from grbray.report.figures import DPI, drawable
 from grbray.report.formats import Row
 from grbray.report.smoothing import smoothed
+from grbray.sky.directions import Field, project, separations, unit_vectors
 
 # The layouts are fixed, since solving them would double the time that a detection takes.
 _SIZE = (5.4, 5.4)
@@ -26,7 +27,7 @@ def sky_map(row: Row, details: dict[str, Any]) -> Figure:
     counts = np.bincount(pixels[pixels >= 0], minlength=GRID.size**2).reshape(GRID.shape)
 
     figure = Figure(_SIZE, DPI)
-    axes: Any = figure.add_axes((0.135, 0.235, 0.675, 0.675), projection=field.wcs())
+    axes: Any = figure.add_axes((0.135, 0.235, 0.675, 0.675), projection=GRID.wcs(field))
     image = axes.imshow(
         smoothed(counts) / GRID.pixel**2, cmap=_PALE, origin="lower", vmin=0, interpolation="none"
     )

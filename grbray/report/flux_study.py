@@ -4,8 +4,8 @@ import numpy as np
 from astropy.table import Table
 from matplotlib.figure import Figure
 
-from grbray.instrument import paper
-from grbray.instrument.observation import WINDOW_SECONDS
+from grbray.instruments.agile import paper
+from grbray.maps.conditions import WINDOW_SECONDS
 from grbray.report.figures import new_figure
 from grbray.triggers.lat_fluxes import MIN_FLUX, FluxFit
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from grbray.detection.analysis import DETECTION_SIGMA
 from grbray.report import formats
 from grbray.report.formats import MISSING, Row
+from grbray.stats.counting import DETECTION_SIGMA
 
 STATUS_MEANINGS = {
     "ok": "searched, with the background measured before the trigger",

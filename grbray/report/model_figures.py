@@ -7,9 +7,9 @@ from astropy.table import Table
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from grbray.detection.comparison import SIGMAS
-from grbray.detection.counting import p_value_of
+from grbray.networks.comparison import SIGMAS
 from grbray.report.figures import new_figure
+from grbray.stats.counting import p_value_of
 
 
 def learning_curves(history: list[dict[str, float]]) -> Figure:

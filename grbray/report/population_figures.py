@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from grbray.instrument.grid import GRID
-from grbray.instrument.photons import PhotonLists
+from grbray.maps.grid import GRID
+from grbray.maps.photons import PhotonLists
 from grbray.report.figures import new_figure
 from grbray.report.formats import counted, number
 from grbray.report.smoothing import smoothed

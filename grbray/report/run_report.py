@@ -7,8 +7,8 @@ import numpy as np
 from astropy.table import Table
 
 from grbray import storage
-from grbray.detection.architecture import Architecture
-from grbray.detection.comparison import SIGMAS
+from grbray.networks.architecture import Architecture
+from grbray.networks.comparison import SIGMAS
 from grbray.report import formats, listings, model_figures, population_figures
 from grbray.report.figures import FigureFolder
 from grbray.report.formats import Row, rows_of

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from grbray.detection.architecture import SMOOTHING_RADIUS, SMOOTHING_WIDTH
-from grbray.instrument.grid import GRID
+from grbray.maps.grid import GRID
+from grbray.networks.architecture import SMOOTHING_RADIUS, SMOOTHING_WIDTH
 
 
 def smoothed(image: np.ndarray) -> np.ndarray:

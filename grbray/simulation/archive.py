@@ -13,19 +13,20 @@ from astropy.io import fits
 
 from grbray import storage
 from grbray.errors import GrbrayError
-from grbray.instrument import paper
-from grbray.instrument.exposure import PointingHistory
-from grbray.instrument.grid import Field, longitude_latitude, unit_vectors
-from grbray.instrument.observation import G_ISO_UNIT, WINDOW_SECONDS
-from grbray.instrument.response import (
+from grbray.instruments.agile import paper
+from grbray.instruments.agile.response import (
     ENERGY_BAND,
     FIELD_OF_VIEW,
     PHOTON_INDEX,
     Response,
     load_response,
 )
-from grbray.instrument.time import DAY, EPOCH_MJD, Instant
-from grbray.simulation.spinning import LIVE_FRACTION, ROW_SECONDS, spinning_attitude
+from grbray.instruments.agile.selection import ROW_SECONDS
+from grbray.maps.conditions import G_ISO_UNIT, WINDOW_SECONDS
+from grbray.simulation.spinning import LIVE_FRACTION, spinning_attitude
+from grbray.sky.directions import Field, longitude_latitude, unit_vectors
+from grbray.sky.pointing import PointingHistory
+from grbray.sky.time import DAY, EPOCH_MJD, Instant
 
 MAX_DAYS = 400
 MAX_FILE_SECONDS = {"LOG": 3 * DAY, "EVT": 32 * DAY}

@@ -7,13 +7,19 @@ from astropy.table import Table
 
 from grbray import storage
 from grbray.errors import GrbrayError
-from grbray.instrument import paper
-from grbray.instrument.exposure import exposure_towards, spread_over_cone
-from grbray.instrument.grid import equatorial_to_galactic, longitude_latitude, separations, unit_vectors
-from grbray.instrument.observation import WINDOW_SECONDS
-from grbray.instrument.response import load_response
-from grbray.instrument.time import DAY, Instant
+from grbray.instruments.agile import paper
+from grbray.instruments.agile.response import load_response
+from grbray.maps.conditions import WINDOW_SECONDS
+from grbray.maps.exposure import exposure_towards
 from grbray.simulation.archive import Burst, live_history, plan_files, write_archive
+from grbray.sky.directions import (
+    equatorial_to_galactic,
+    longitude_latitude,
+    separations,
+    spread_over_cone,
+    unit_vectors,
+)
+from grbray.sky.time import DAY, Instant
 from grbray.tables import write_table
 
 DEMO_START = 446385532.0  # February 2018, when the spin plane passes close to the paper's field

@@ -8,11 +8,12 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from scipy.special import ndtr, ndtri
 
-from grbray.instrument import paper
-from grbray.instrument.grid import GRID, deproject, separations
-from grbray.instrument.observation import G_ISO_UNIT, PAPER_ERROR_RADIUS
-from grbray.instrument.photons import PhotonLists, scatter_photons
-from grbray.instrument.response import Response
+from grbray.instruments.agile import paper
+from grbray.instruments.agile.response import Response
+from grbray.maps.conditions import G_ISO_UNIT, PAPER_ERROR_RADIUS
+from grbray.maps.grid import GRID
+from grbray.maps.photons import PhotonLists, scatter_photons
+from grbray.sky.directions import deproject, separations
 
 LOWEST_G_ISO = 0.5  # where the normal distribution of g_iso is cut, to keep it positive
 _PSF_QUANTILES = 2**16

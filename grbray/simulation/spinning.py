@@ -4,11 +4,14 @@ from functools import cache
 
 import numpy as np
 
-from grbray.instrument import paper
-from grbray.instrument.exposure import PointingHistory, exposure_map
-from grbray.instrument.grid import GRID, Field, unit_vectors
-from grbray.instrument.observation import ROW_SECONDS, WINDOW_SECONDS
-from grbray.instrument.response import Response
+from grbray.instruments.agile import paper
+from grbray.instruments.agile.response import Response
+from grbray.instruments.agile.selection import ROW_SECONDS
+from grbray.maps.conditions import WINDOW_SECONDS
+from grbray.maps.exposure import exposure_map
+from grbray.maps.grid import GRID
+from grbray.sky.directions import Field, unit_vectors
+from grbray.sky.pointing import PointingHistory
 
 SPIN_RATE = 0.8  # degrees per second, about the direction of the Sun
 ORBIT_PERIOD = 96 * 60.0

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from grbray.errors import GrbrayError
-from grbray.instrument.time import Instant
+from grbray.sky.time import Instant
 from grbray.triggers.cells import degrees, is_missing, number
 from grbray.triggers.sheet import Row
 from grbray.triggers.sighting import GBM, Identifier, NameRank, Position, Sighting

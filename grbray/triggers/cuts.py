@@ -6,8 +6,8 @@ import numpy as np
 from astropy.table import Table
 from pydantic import Field, field_validator, model_validator
 
-from grbray.instrument.time import Instant
 from grbray.settings import WithPresets
+from grbray.sky.time import Instant
 
 
 class TriggerCuts(WithPresets):

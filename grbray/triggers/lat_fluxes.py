@@ -9,7 +9,7 @@ from scipy.optimize import curve_fit
 from scipy.special import exprel
 
 from grbray.errors import GrbrayError
-from grbray.instrument.observation import WINDOW_SECONDS
+from grbray.maps.conditions import WINDOW_SECONDS
 from grbray.triggers.catalogues import lat_name
 
 MIN_FLUX = 6.6e-6  # ph/cm²/s: the paper fits the bursts above it

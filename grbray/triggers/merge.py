@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from grbray.instrument.time import DAY
+from grbray.sky.time import DAY
 from grbray.triggers.catalogues import GRBWEB_GBM
 from grbray.triggers.sighting import GBM, Position, Rejection, Sighting
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from xml.etree.ElementTree import Element
 
 from grbray.errors import GrbrayError
-from grbray.instrument.time import Instant
+from grbray.sky.time import Instant
 from grbray.triggers.cells import number
 from grbray.triggers.sighting import GBM, Identifier, NameRank, Position, Rejection, Sighting, name_from_time
 

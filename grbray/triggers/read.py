@@ -12,8 +12,8 @@ from astropy.table import Column, Table
 
 from grbray import storage
 from grbray.errors import GrbrayError
-from grbray.instrument.grid import equatorial_to_galactic, longitude_latitude, unit_vectors
-from grbray.instrument.time import Instant
+from grbray.sky.directions import equatorial_to_galactic, longitude_latitude, unit_vectors
+from grbray.sky.time import Instant
 from grbray.triggers import catalogues, files, notices
 from grbray.triggers.cells import degrees
 from grbray.triggers.merge import merge

@@ -13,7 +13,7 @@ from astropy.table import Table
 from astropy.time import Time
 
 from grbray.errors import GrbrayError
-from grbray.instrument.time import Instant
+from grbray.sky.time import Instant
 
 Row = dict[str, str]
 SURPLUS = "\0"  # the key of cells that lie beyond the last heading

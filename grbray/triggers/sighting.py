@@ -7,8 +7,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from grbray.errors import GrbrayError
-from grbray.instrument.observation import GBM_SYSTEMATIC_ERROR, gaussian_width
-from grbray.instrument.time import Instant
+from grbray.maps.conditions import GBM_SYSTEMATIC_ERROR, gaussian_width
+from grbray.sky.time import Instant
 
 GBM = "Fermi-GBM"  # as a position's source: its error is statistical only
 _GBM_WIDTH = gaussian_width(GBM_SYSTEMATIC_ERROR[0][1], 0.68)  # for most of its bursts

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 
 from grbray.errors import GrbrayError
-from grbray.instrument.grid import equatorial_to_galactic, longitude_latitude, unit_vectors
-from grbray.instrument.time import DAY, Instant
+from grbray.sky.directions import equatorial_to_galactic, longitude_latitude, unit_vectors
+from grbray.sky.time import DAY, Instant
 from grbray.triggers.cells import degrees, is_missing, number
 from grbray.triggers.dates import day_comes_first, year_first
 from grbray.triggers.sheet import Row, Sheet

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from grbray.pipeline.runtime import LAUNCHER_CONFIGURATION, LOOPBACK_ONLY
+from grbray.cluster.runtime import LAUNCHER_CONFIGURATION, LOOPBACK_ONLY
 
 REPOSITORY = Path(__file__).parents[2]
 PATIENCE = 900  # seconds; only a fault waits so long

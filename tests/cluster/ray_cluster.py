@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import requests
 
-from grbray.pipeline.runtime import LAUNCHER_CONFIGURATION
+from grbray.cluster.runtime import LAUNCHER_CONFIGURATION
 
 from .processes import REPOSITORY, Machine, can_have_own_disk, free_ports, on_own_disk, wait_for
 

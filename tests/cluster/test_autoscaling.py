@@ -15,8 +15,8 @@ NODE_TYPES = {
 }
 SHOW_GPUS = """
 import os
-from grbray.pipeline.fanout import fan_out
-from grbray.pipeline.runtime import prepare_worker
+from grbray.stages.fanout import fan_out
+from grbray.stages.runtime import prepare_worker
 from ray import tune
 
 def look(_):

@@ -4,7 +4,7 @@ import json
 import numpy as np
 import pytest
 
-from grbray.detection.architecture import COMPACT
+from grbray.networks.architecture import COMPACT
 
 pytestmark = pytest.mark.slow
 EPOCHS = 3

@@ -1,0 +1,1 @@
+"""From an observation to its result. No files and no Ray."""

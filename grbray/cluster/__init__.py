@@ -1,0 +1,1 @@
+"""Ray: start-up, placement and fan-out."""

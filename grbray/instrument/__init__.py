@@ -1,1 +1,0 @@
-"""The AGILE-GRID instrument: time, map grid, response, exposure and observations."""

@@ -1,0 +1,1 @@
+"""What differs between instruments, behind one protocol."""

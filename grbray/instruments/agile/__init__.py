@@ -1,0 +1,1 @@
+"""AGILE-GRID: its files, cuts, response and download."""

@@ -1,0 +1,112 @@
+"""The events and LOG rows of a stretch of time, joined across files."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from grbray.errors import GrbrayError
+from grbray.instruments.agile.selection import ROW_SECONDS, STORED, passes_phase
+from grbray.instruments.fits_stream import Columns
+from grbray.instruments.protocol import Files, Share
+from grbray.sky.directions import unit_vectors
+from grbray.sky.intervals import SLIVER, Interval, duration, subtract
+from grbray.sky.pointing import DROPOUT, Pointing, PointingHistory
+from grbray.sky.time import DAY
+
+MAX_WINDOW_DAYS = 3
+_ROWS_PER_NODE = 10
+_MAX_GROUP_ROWS = 31  # 2.5° of spin; a prime, so that groups do not recur at the same angles
+_MIN_GROUPS = 4000
+
+
+@dataclass(frozen=True, eq=False)
+class LiveData:
+    """Events and LOG rows of exactly the same times: those when the instrument is known to be live."""
+
+    events: Columns
+    log: Columns
+    covered_seconds: float  # for which both kinds of file exist
+
+
+def require_window(tmin: float, tmax: float) -> None:
+    if not -math.inf < tmin < tmax < math.inf:
+        raise GrbrayError(f"a window must end after it starts, but this one runs from {tmin} to {tmax}")
+    if tmax - tmin > MAX_WINDOW_DAYS * DAY:
+        raise GrbrayError(
+            f"the window lasts {(tmax - tmin) / DAY:.4g} days, and the limit is {MAX_WINDOW_DAYS}"
+        )
+
+
+def read_live(archive: Files, tmin: float, tmax: float, phasecode: int) -> LiveData:
+    covered = archive.covered(tmin, tmax)
+    event_shares = archive.shares("EVT", covered)
+    recorded = sorted(
+        part for share in event_shares for part in subtract(share.intervals, share.rows["HOLES"].tolist())
+    )
+    log = join_rows("LOG", archive.shares("LOG", recorded), phasecode, trim=True)
+    events = join_rows("EVT", event_shares, phasecode)
+    row_ends = np.append(-np.inf, log["END"])
+    live = events["TIME"] < row_ends[np.searchsorted(log["TIME"], events["TIME"], side="right")]
+    return LiveData(_take(events, live), log, duration(covered))
+
+
+def join_rows(kind: str, shares: list[Share], phasecode: int, trim: bool = False) -> Columns:
+    """The rows that start within the shares, in time order.
+
+    With `trim`, LOG rows are instead cut to the part of them that lies within, which `END` closes.
+    """
+    nothing = {name: np.empty(0, dtype) for name, dtype in STORED[kind].items()}
+    pieces = [(interval, share.rows) for share in shares for interval in share.intervals]
+    parts = []
+    for (start, stop), rows in sorted(pieces, key=lambda piece: piece[0]) or [((0.0, 0.0), nothing)]:
+        inside = slice(*np.searchsorted(rows["TIME"], [start - ROW_SECONDS * trim, stop]))
+        part = {name: rows[name][inside] for name in nothing}
+        keep = passes_phase(part["PHASE"], phasecode)
+        if trim:
+            part = _trimmed(part, (start, stop))
+            keep &= part["END"] - part["TIME"] > SLIVER
+        parts.append(part if keep.all() else _take(part, keep))
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def pointing_history(log: Columns) -> PointingHistory:
+    return PointingHistory(
+        log["TIME"],
+        log["LIVETIME"].astype(float) / 1000,
+        unit_vectors(log["ATTITUDE_RA_Y"], log["ATTITUDE_DEC_Y"]),
+        unit_vectors(log["EARTH_RA"], log["EARTH_DEC"]),
+    )
+
+
+def pointing_of(log: Columns) -> Pointing:
+    """From trimmed rows. The attitude is kept once a second, and at both ends of every run of rows."""
+    count = len(log["TIME"])
+    is_node = np.zeros(count, bool)
+    breaks = np.flatnonzero(log["TIME"][1:] - log["END"][:-1] > DROPOUT)
+    is_node[::_ROWS_PER_NODE] = is_node[-1:] = is_node[breaks] = is_node[breaks + 1] = True
+    nodes = pointing_history(_take(log, np.flatnonzero(is_node)))
+    middles = nodes.time + ROW_SECONDS / 2
+    return Pointing(log["TIME"], log["END"], log["LIVETIME"] / 1000, middles, nodes.boresight, nodes.earth)
+
+
+def grouped_history(log: Columns) -> PointingHistory:
+    """A shorter history for long windows: each run of a few unbroken rows has its middle row's attitude."""
+    count = len(log["TIME"])
+    size = min(count // _MIN_GROUPS | 1, _MAX_GROUP_ROWS)
+    if size == 1:
+        return pointing_history(log)
+    breaks = np.flatnonzero(np.diff(log["TIME"]) > 3.5 * ROW_SECONDS) + 1
+    firsts = np.union1d(np.arange(0, count, size), breaks)
+    groups = _take(log, (firsts + np.append(firsts[1:], count)) // 2)
+    return pointing_history(groups | {"LIVETIME": np.add.reduceat(log["LIVETIME"], firsts, dtype=float)})
+
+
+def _trimmed(log: Columns, interval: Interval) -> Columns:
+    start, end = np.clip(log["TIME"], *interval), np.clip(log["TIME"] + ROW_SECONDS, *interval)
+    livetime = log["LIVETIME"] * ((end - start) / ROW_SECONDS).astype(np.float32)
+    return log | {"TIME": start, "END": end, "LIVETIME": livetime}
+
+
+def _take(columns: Columns, rows: np.ndarray) -> Columns:
+    return {name: values[rows] for name, values in columns.items()}

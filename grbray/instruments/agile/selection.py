@@ -1,0 +1,155 @@
+"""What one EVT or LOG file holds: its span, and its rows that pass the standard cuts."""
+
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from grbray.errors import GrbrayError
+from grbray.instruments.agile.response import ALBEDO_RADIUS, ENERGY_BAND, FIELD_OF_VIEW
+from grbray.instruments.fits_stream import Columns, FitsStream, open_fits
+from grbray.sky.intervals import Interval, subtract
+from grbray.sky.time import EPOCH_MJD
+
+if TYPE_CHECKING:
+    from astropy.io.fits import Header
+
+ROW_SECONDS = 0.1  # between the rows of a LOG file
+END_OF_POINTING = 182692800.0
+ATTITUDE = ("ATTITUDE_RA_Y", "ATTITUDE_DEC_Y", "EARTH_RA", "EARTH_DEC")
+# The phase is kept, not cut on, so that one cache entry serves every phasecode.
+STORED = {
+    "EVT": {"TIME": "f8", "PHASE": "i2", "ENERGY": "f4", "RA": "f4", "DEC": "f4"},
+    "LOG": {"TIME": "f8", "PHASE": "i2", "LIVETIME": "f4", **dict.fromkeys(ATTITUDE, "f4")},
+}
+_CUT_ON = {"EVT": ("THETA", "PH_EARTH", "EVSTATUS"), "LOG": ("MODE", "LOG_STATUS")}
+_MAX_LIVETIME = 101.0  # ms in a row of 100
+_SILENCE_SECONDS = 300.0  # flight files hold about an event a second, of one class or another
+
+
+def standard_phasecode(time: float) -> int:
+    return 6 if time >= END_OF_POINTING else 18
+
+
+def passes_phase(phase: np.ndarray, phasecode: int) -> np.ndarray:
+    if not 0 <= phasecode < 32:
+        raise GrbrayError(f"the phasecode must be from 0 to 31, not {phasecode}")
+    passes = np.ones(len(phase), bool)
+    for rejected in range(5):
+        if phasecode >> rejected & 1:
+            passes &= phase != rejected
+    return passes
+
+
+@lru_cache(maxsize=8192)
+def read_span(location: str, kind: str, revision: str) -> Interval:
+    """The time that the headers say the file covers. A new `revision` has them read again."""
+    with open_fits(location, read_ahead=2**16) as stream:
+        return _read_headers(stream, kind)[1]
+
+
+def read_selected(location: str, kind: str) -> Columns:
+    """The STORED columns of the rows that pass, in time order and each once. EVT files add `HOLES`."""
+    passes = _good_events if kind == "EVT" else _good_log_rows
+    with open_fits(location, read_ahead=2**24) as stream:
+        header, span = _read_headers(stream, kind)
+        times, kept = [], []
+        for chunk in stream.chunks(header, (*STORED[kind], *_CUT_ON[kind])):
+            good = passes(chunk)
+            times.append(chunk["TIME"])
+            kept.append({name: chunk[name][good] for name in STORED[kind]})
+        rows = {
+            name: np.concatenate([part[name] for part in kept]).astype(to)
+            for name, to in STORED[kind].items()
+        }
+        rows = _ordered_once(rows, ("TIME", "RA", "DEC") if kind == "EVT" else ("TIME",))
+        if kind == "EVT":
+            rows["HOLES"] = _holes(stream, span, np.concatenate(times))
+        else:
+            _require_cadence(np.concatenate(times))
+        stream.finish()
+    return rows
+
+
+def _read_headers(stream: FitsStream, kind: str) -> tuple["Header", Interval]:
+    primary, table = stream.header(), stream.header()
+    if primary is None or table is None:
+        raise EOFError
+    keywords = {
+        name: header[name]
+        for header in (primary, table)
+        for name in header
+        if name.startswith(("MJDREF", "TSTART", "TSTOP"))
+    }
+    epoch = keywords.get("MJDREFI", keywords.get("MJDREF"))
+    if epoch is None or int(epoch) != EPOCH_MJD:
+        raise ValueError(
+            f"its epoch MJDREFI is {'missing' if epoch is None else epoch}, but AGILE's is {EPOCH_MJD}"
+        )
+    start, stop = keywords.get("TSTART"), keywords.get("TSTOP")
+    if start is None or stop is None or not float(start) <= float(stop):
+        raise ValueError(f"its TSTART and TSTOP, {start} and {stop}, are not a span of time")
+    # A LOG file's TSTOP is the start of its last row.
+    return table, (float(start), float(stop) + ROW_SECONDS * (kind == "LOG"))
+
+
+def _good_events(rows: Columns) -> np.ndarray:
+    return (
+        (rows["EVSTATUS"] == b"G")
+        & (rows["ENERGY"] >= ENERGY_BAND[0])
+        & (rows["ENERGY"] <= ENERGY_BAND[1])
+        & (rows["PH_EARTH"] > ALBEDO_RADIUS)
+        & (rows["THETA"] >= 0)
+        & (rows["THETA"] < FIELD_OF_VIEW)
+        & _finite(rows, ("TIME", "RA", "DEC"))
+    )
+
+
+def _good_log_rows(rows: Columns) -> np.ndarray:
+    return (
+        (rows["LIVETIME"] > 0)
+        & (rows["LIVETIME"] <= _MAX_LIVETIME)
+        & (rows["LOG_STATUS"] == 0)
+        & (rows["MODE"] == 2)
+        & _finite(rows, ("TIME", *ATTITUDE))
+    )
+
+
+def _finite(rows: Columns, names: tuple[str, ...]) -> np.ndarray:
+    return np.logical_and.reduce([np.isfinite(rows[name]) for name in names])
+
+
+def _ordered_once(rows: Columns, identity: tuple[str, ...]) -> Columns:
+    if (np.diff(rows["TIME"]) > 0).all():
+        return rows
+    order = np.lexsort([rows[name] for name in reversed(identity)])
+    differs = np.logical_or.reduce([np.diff(rows[name][order]) != 0 for name in identity])
+    order = order[np.append(True, differs)]
+    return {name: values[order] for name, values in rows.items()}
+
+
+def _require_cadence(times: np.ndarray) -> None:
+    # At another cadence most photons would fall between rows, while the exposure counted in full.
+    steps = np.diff(np.unique(times[np.isfinite(times)][:10_000]))
+    if len(steps) and not np.isclose(np.median(steps), ROW_SECONDS, rtol=0.01):
+        raise ValueError(f"its rows are {np.median(steps):.3g} s apart, not {ROW_SECONDS} s")
+
+
+def _holes(stream: FitsStream, span: Interval, times: np.ndarray) -> np.ndarray:
+    """Where events were lost, as rows of start and stop: long silences outside the good time intervals.
+
+    Neither sign is enough alone, since flight files have events outside those intervals.
+    """
+    header = stream.header()
+    if header is None or "GTI" not in str(header.get("EXTNAME")):
+        return np.empty((0, 2))
+    good = [
+        pair
+        for chunk in stream.chunks(header, ("START", "STOP"))
+        for pair in zip(*chunk.values(), strict=True)
+    ]
+    marks = np.sort(np.append(times[np.isfinite(times)], span), kind="stable")
+    silent = np.flatnonzero(np.diff(marks) > _SILENCE_SECONDS)
+    # The event that opens a silence is not part of it.
+    holes = [(np.nextafter(marks[index], np.inf), marks[index + 1]) for index in silent]
+    return np.reshape(subtract(holes, good), (-1, 2))

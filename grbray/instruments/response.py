@@ -1,0 +1,67 @@
+"""An instrument's response as tables, by channel: a bin of recorded energy, for one event type."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from grbray.sky.events import Events
+
+ERG_PER_MEV = 1.602176634e-6
+
+
+def power_law_integral(low: np.ndarray | float, high: np.ndarray | float, power: float) -> np.ndarray:
+    """Of E to the `power`."""
+    if power == -1:
+        return np.log(np.divide(high, low))
+    return (np.power(high, power + 1) - np.power(low, power + 1)) / (power + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelResponse:
+    """Channel number = event type * number of energy bins + energy bin."""
+
+    name: str
+    digest: str
+    band: tuple[float, float]  # MeV: the true energies that a flux counts
+    indices: tuple[float, ...]  # photon indices that the search tries; fluxes are for the first
+    energy_edges: np.ndarray  # of the recorded energy's bins, MeV
+    true_edges: np.ndarray  # of the true energy's bins
+    area_angles: np.ndarray  # degrees off axis, between which `areas` is linear
+    areas: np.ndarray  # cm² for a photon to be recorded, by channel, true energy and angle
+    psf_angles: np.ndarray  # degrees off axis; a photon takes the nearest
+    psf_radii: np.ndarray  # degrees, rising from 0 or near it, between which `psf` is linear
+    psf: np.ndarray  # per sr, by channel, angle and radius; normalised within the last radius
+    resolution: float  # degrees: positions closer than this need not be searched apart
+    position_error: float  # degrees: the 90% radius to which even the brightest burst is placed
+
+    @property
+    def n_channels(self) -> int:
+        return len(self.areas)
+
+    def channel_of(self, events: Events) -> np.ndarray:
+        n_bins = len(self.energy_edges) - 1
+        bins = np.searchsorted(self.energy_edges[1:-1], events.energy, side="right")
+        return events.event_type.astype(np.intp) * n_bins + bins
+
+    def area(self, index: float) -> np.ndarray:
+        """cm² for each photon in the band, by channel and `area_angles`, for a power-law spectrum."""
+        spectrum = power_law_integral(self.true_edges[:-1], self.true_edges[1:], -index)
+        return spectrum @ self.areas / power_law_integral(*self.band, -index)
+
+    def shares(self, index: float) -> np.ndarray:
+        """How a source's recorded photons divide among the channels, over the field of view."""
+        recorded = self.area(index) @ np.sin(np.radians(self.area_angles))
+        return recorded / recorded.sum()
+
+    def mean_photon_erg(self, index: float) -> float:
+        energy, number = (power_law_integral(*self.band, power) for power in (1 - index, -index))
+        return float(ERG_PER_MEV * energy / number)
+
+    @cached_property
+    def enclosed(self) -> np.ndarray:
+        """The share of photons within each of `psf_radii`, by channel and angle."""
+        rings = -np.diff(np.cos(np.radians(self.psf_radii)), prepend=1)
+        inner = np.concatenate([self.psf[..., :1], self.psf[..., :-1]], axis=-1)
+        enclosed = np.cumsum((self.psf + inner) * rings, axis=-1)
+        return enclosed / enclosed[..., -1:]

@@ -1,0 +1,1 @@
+"""The paper's grid, photon lists and map files."""

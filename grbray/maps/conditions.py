@@ -1,0 +1,94 @@
+"""What is known of a map, apart from its photons. Simulated and real ones share these types."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from grbray.instruments.agile.response import Response, load_response
+from grbray.sky.directions import Field
+
+G_ISO_UNIT = 1e-5  # cts/cm²/s/sr
+G_ISO_UNIT_NAME = "1e-5 ct / (cm2 s sr)"  # as astropy reads it
+WINDOW_SECONDS = 200.0
+PAPER_ERROR_RADIUS = 1.0  # degrees
+MAX_SEARCH_RADIUS = 22.0  # degrees: farther out, a burst's photons leave the map
+
+# GBM's systematic error as (share of bursts, 68% radius in degrees): Connaughton et al. 2015.
+GBM_SYSTEMATIC_ERROR = ((0.9, 3.7), (0.1, 14.0))
+
+
+@dataclass(frozen=True)
+class KnownBackground:
+    g_iso: float
+
+
+@dataclass(frozen=True)
+class MeasuredBackground:
+    """Photons counted at another time, over an exposure in cm² s sr."""
+
+    counts: int
+    exposure: float
+
+    @property
+    def g_iso(self) -> float:
+        return self.counts / self.exposure / G_ISO_UNIT
+
+
+def gaussian_width(radius: float, containment: float) -> float:
+    return radius / math.sqrt(-2 * math.log1p(-containment))
+
+
+@dataclass(frozen=True)
+class PositionPrior:
+    """Where the burst may lie: Gaussians about the map centre, or with none the paper's 1° disc."""
+
+    gaussians: tuple[tuple[float, float], ...] = ()  # (weight, width in degrees)
+
+    @classmethod
+    def from_error(cls, radius: float, containment: float = 0.68, gbm: bool = False) -> "PositionPrior":
+        if radius <= PAPER_ERROR_RADIUS and not gbm:
+            return cls()
+        statistical = gaussian_width(radius, containment)
+        systematics = GBM_SYSTEMATIC_ERROR if gbm else ((1.0, 0.0),)
+        return cls(
+            tuple(
+                (share, float(np.hypot(statistical, gaussian_width(r68, 0.68)))) for share, r68 in systematics
+            )
+        )
+
+    @property
+    def is_wide(self) -> bool:
+        return bool(self.gaussians)
+
+    def density(self, offsets: np.ndarray) -> np.ndarray:
+        """Probability per square degree, at offsets in degrees."""
+        if not self.is_wide:
+            return (offsets <= PAPER_ERROR_RADIUS) / (np.pi * PAPER_ERROR_RADIUS**2)
+        weights, widths = np.array(self.gaussians).T
+        return np.exp(-0.5 * (offsets[..., None] / widths) ** 2) @ (weights / (2 * np.pi * widths**2))
+
+    def radius(self, fraction: float = 0.98) -> float:
+        """The radius that holds `fraction` of the prior, or the widest that can be searched."""
+        if not self.is_wide:
+            return PAPER_ERROR_RADIUS
+        radii = np.linspace(0, MAX_SEARCH_RADIUS, 221)
+        outside = sum(weight * np.exp(-0.5 * (radii / width) ** 2) for weight, width in self.gaussians)
+        return float(np.interp(fraction, 1 - outside, radii))
+
+
+@dataclass(frozen=True, eq=False)
+class Conditions:
+    exposure: np.ndarray  # cm² s sr, on the 100 x 100 grid
+    background: KnownBackground | MeasuredBackground | None = None  # None: condition on the total count
+    prior: PositionPrior = field(default_factory=PositionPrior)
+    response: Response = field(default_factory=load_response)
+    dispersion: bool | None = None  # whether the exposure includes energy dispersion; None: take it as given
+    duration: float = WINDOW_SECONDS
+    centre: Field | None = None
+    other_band: str = ""  # how the photon selection differs from the response's, if it does
+
+    @property
+    def flux_correction(self) -> float:
+        """Exposure without energy dispersion is too low, and would give fluxes that are too high."""
+        return 1 / self.response.dispersion_gain if self.dispersion is False else 1.0

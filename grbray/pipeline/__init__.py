@@ -1,1 +1,0 @@
-"""The stages and their storage. The only package that imports Ray."""

@@ -1,0 +1,1 @@
+"""Time, directions, events and pointing, for any instrument."""

@@ -1,0 +1,1 @@
+"""Folders, reruns, and the Ray Data, Tune and Train jobs."""

@@ -1,0 +1,1 @@
+"""Likelihoods, nulls, the sampler, flux and position. Arrays only."""
