@@ -1,0 +1,44 @@
+"""The command that looks for a burst in a map."""
+
+from typing import Annotated
+
+import typer
+
+from grbray.cli import options
+from grbray.cli.display import show_result, show_table
+from grbray.storage import require_distinct
+
+app = typer.Typer()
+_SHOWN_ROWS = 20
+
+
+@app.command()
+def detect(
+    counts: Annotated[str, typer.Option(metavar="FITS", help="A counts map of 100 x 100 pixels of 0.5°.")],
+    exposure: Annotated[str, typer.Option(metavar="FITS|CM2S", help="Its exposure map, or a flat exposure.")],
+    background: Annotated[
+        float | None,
+        typer.Option(metavar="G", help="g_iso in 1e-5 cts/cm²/s/sr. [default: condition on the total count]"),
+    ] = None,
+    error_radius: Annotated[float, typer.Option(metavar="DEG", help="The trigger's 68% error radius.")] = 0.0,
+    model: options.ModelFolder = None,
+    irf: options.Irf = None,
+    out: Annotated[str | None, typer.Option(metavar="FILE", help="Write the result row.")] = None,
+    photons: Annotated[str | None, typer.Option(metavar="FILE", help="Write a detection's photons.")] = None,
+) -> None:
+    """Look for a burst at the centre of a counts map."""
+    from grbray.stages.detect import detect
+    from grbray.tables import write_table
+
+    require_distinct([counts, exposure], [out, photons])
+    tables = detect(
+        counts, exposure, background, model=model, irf=irf, error_radius=error_radius, return_photons=True
+    )
+    for table, location in zip(tables, (out, photons), strict=True):
+        if location:
+            write_table(table, location)
+    if len(tables[0]) == 1:
+        show_result(tables[0])
+    else:
+        title = f"The first of {len(tables[0])} maps"
+        show_table(title, tables[0][:_SHOWN_ROWS], ["status", "detector", "n_on", "sigma", "flux", "flux_ul"])
