@@ -92,7 +92,7 @@ def test_old_tables_cause_no_download_and_no_warning():
     script = """
 from astropy.time import Time
 from astropy.utils import iers
-from grbray.instrument.time import Instant
+from grbray.sky.time import Instant
 
 downloads = []
 iers.iers.download_file = lambda *args, **options: downloads.append(args)

@@ -185,7 +185,7 @@ def test_cuts_keep_their_own_edges():
         ("2019-11-30T23:59:59.000", 10.0, 0.0, "", ""),
         ("2019-12-01T00:00:00.000", 50.0, 0.1, "", "cut_date"),
         ("2009-12-31T23:59:59.000", 50.0, 0.1, "", "cut_date"),
-        ("2015-01-01T00:00:00.000", -9.9, 0.1, "cut_latitude", "cut_latitude"),
+        ("2015-01-01T00:00:00.000", -9.9, 0.1, "", "cut_latitude"),
         ("2015-01-01T00:00:00.000", 50.0, 10.1, "cut_error", "cut_error"),
     ]
     table = Table(rows=rows, names=["trigger_time", "b", "error_radius", "default", "paper"])

@@ -17,11 +17,19 @@ Files = Annotated[list[str] | None, typer.Argument(metavar="FILE", help=_FILES_H
 Time = Annotated[str | None, typer.Option(help="One trigger: ISO UTC, AGILE seconds, 'MJD n' or 'MET n'.")]
 Ra = Annotated[str | None, typer.Option(help="Its J2000 right ascension, in degrees or hh:mm:ss.")]
 Dec = Annotated[str | None, typer.Option(help="Its J2000 declination, in degrees or dd:mm:ss.")]
+Columns = Annotated[
+    str | None,
+    typer.Option(
+        metavar="time=NAME,ra=NAME,...", help="The columns of a table whose headings are not known."
+    ),
+]
 Preset = Annotated[Literal["default", "paper"], typer.Option(help="The cuts to start from.")]
 MaxError = Annotated[
     float | None, typer.Option(help="Largest error radius, degrees.  [default: 10; paper: 1]")
 ]
-MinLatitude = Annotated[float | None, typer.Option(help="Least Galactic |b|, degrees.  [default: 10]")]
+MinLatitude = Annotated[
+    float | None, typer.Option(help="Least Galactic |b|, degrees.  [default: 0; paper: 10]")
+]
 Start = Annotated[str | None, typer.Option(help="Keep triggers from this time on.  [paper: 2010-01-01]")]
 Stop = Annotated[str | None, typer.Option(help="Keep triggers before this time.  [paper: 2019-12-01]")]
 

@@ -11,10 +11,15 @@ from grbray.sky.time import Instant
 
 
 class TriggerCuts(WithPresets):
-    as_in_paper: ClassVar = {"max_error": 1.0, "start": "2010-01-01", "stop": "2019-12-01"}
+    as_in_paper: ClassVar = {
+        "max_error": 1.0,
+        "min_latitude": 10.0,
+        "start": "2010-01-01",
+        "stop": "2019-12-01",
+    }
 
     max_error: float = Field(10.0, ge=0)  # degrees, as published
-    min_latitude: float = Field(10.0, ge=0, le=90)  # degrees of |b|
+    min_latitude: float = Field(0.0, ge=0, le=90)  # degrees of |b|
     start: str | None = None  # ISO UTC, included
     stop: str | None = None  # ISO UTC, excluded
 

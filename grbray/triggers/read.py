@@ -1,6 +1,6 @@
 """From catalogues, notices and users' tables to one row per burst."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any, TypeAlias
@@ -46,8 +46,17 @@ class TriggerList:
     rejected: Table  # source, name and reason of each row or notice that was set aside
 
 
-def read_triggers(sources: Source | Sequence[Source]) -> TriggerList:
-    """Read and merge files, folders of files and astropy tables."""
+def read_triggers(
+    sources: Source | Sequence[Source],
+    columns: str | Mapping[str, str] | None = None,
+    *,
+    outputs: Sequence[storage.Location] = (),
+) -> TriggerList:
+    """Read and merge files, folders of files and astropy tables.
+
+    `columns` names the headings of a table, as in "time=START,ra=X,dec=Y". `outputs` are the files that
+    the caller writes, which are not read back from a folder of triggers.
+    """
     found: list[Sighting | Notice | Rejection] = []
     for origin, source in _expand(sources if isinstance(sources, list | tuple) else [sources]).items():
         with files.naming(origin if isinstance(source, Table) else source):
@@ -84,13 +93,16 @@ def given_triggers(
     ra: object,
     dec: object,
     error_radius: object = None,
+    columns: str | Mapping[str, str] | None = None,
+    *,
+    outputs: Sequence[storage.Location] = (),
 ) -> TriggerList:
     """The triggers in `sources`, or the one that the other arguments describe."""
     listed = isinstance(sources, Table) or bool(sources)
     if [value is None for value in (time, ra, dec)] != [listed] * 3 or (listed and error_radius is not None):
         raise GrbrayError("give either files of triggers, or one trigger with all of --time, --ra and --dec")
     if sources is not None and listed:
-        return read_triggers(sources)
+        return read_triggers(sources, columns, outputs=outputs)
     return single_trigger(time, ra, dec, 0.0 if error_radius is None else error_radius)
 
 
@@ -173,9 +185,9 @@ def _trigger_list(bursts: list[Sighting], rejections: list[Rejection]) -> Trigge
     galactic = unit_vectors(values["ra"], values["dec"]) @ equatorial_to_galactic().T
     l, b = np.round(longitude_latitude(galactic), 6)
     values |= {"l": list(l % 360), "b": list(b)}
-    columns = [
+    described = [
         Column(values[name], name, dtype, unit=unit, description=description)
         for name, (dtype, unit, description) in _COLUMNS.items()
     ]
     rejected = Table(rows=sorted(rejections) or None, names=Rejection._fields, dtype=[str] * 3)
-    return TriggerList(Table(columns), rejected)
+    return TriggerList(Table(described), rejected)
