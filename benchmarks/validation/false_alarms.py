@@ -13,7 +13,8 @@ from grbray.networks.model import Model
 from grbray.stages.models import load_model
 from grbray.stats.counting import p_value_of
 from grbray.stats.map_likelihood import LikelihoodRatio
-from grbray.stats.sampler import SAMPLED_MAPS, Tail, sample_background
+from grbray.stats.map_null import sample_background
+from grbray.stats.sampler import MAX_SAMPLES, Tail
 from grbray.stats.templates import Templates
 from grbray.stats.totals import law_of
 
@@ -39,7 +40,7 @@ def known(shape: str, centre: float, g_iso: float, n: int, prior: PositionPrior 
     }
 
 
-def _tail(observation: Conditions, model: Model, n: int = SAMPLED_MAPS) -> Tail:
+def _tail(observation: Conditions, model: Model, n: int = MAX_SAMPLES) -> Tail:
     likelihood = LikelihoodRatio(Templates.of(observation))
     law = law_of(observation.background, likelihood.templates.exposure_sum)
     density = float(likelihood.templates.background_density(law.mean))

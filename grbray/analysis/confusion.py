@@ -9,7 +9,7 @@ from grbray.maps.conditions import Conditions, PositionPrior
 from grbray.maps.grid import APERTURE_RADIUS, GRID, Grid
 from grbray.sky.directions import separations
 from grbray.stats.counting import on_off_p_value
-from grbray.stats.map_likelihood import log_sum_exp
+from grbray.stats.sampler import log_sum_exp
 from grbray.stats.templates import blurred_psf, look_up, psf_overlap
 
 CONFUSED_ODDS = 5.0  # about one empty field in a hundred reaches these odds

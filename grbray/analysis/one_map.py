@@ -23,8 +23,9 @@ from grbray.stats import counting
 from grbray.stats.counting import DETECTION_SIGMA
 from grbray.stats.map_flux import MEAN_PHOTON_ERG, Flux, fit_background_total, measure_flux
 from grbray.stats.map_likelihood import LikelihoodRatio
+from grbray.stats.map_null import sample_background
 from grbray.stats.map_position import localise
-from grbray.stats.sampler import MAX_SIGMA, Significance, sample_background
+from grbray.stats.sampler import MAX_SIGMA, Significance
 from grbray.stats.templates import Templates
 from grbray.stats.totals import FixedTotal, TotalLaw, law_of
 

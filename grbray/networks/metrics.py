@@ -5,7 +5,7 @@ import numpy as np
 from grbray.maps.photons import PhotonLists
 from grbray.stats.counting import p_value_of
 from grbray.stats.map_likelihood import LikelihoodRatio
-from grbray.stats.sampler import sample_background
+from grbray.stats.map_null import sample_background
 from grbray.stats.totals import PoissonTotal
 
 

@@ -26,7 +26,8 @@ from grbray.stages.models import load_model
 from grbray.stages.records import DamagedRecord, read_arrays, write_arrays
 from grbray.stages.simulate import make_recipe, require_shard_count
 from grbray.stages.stage import Stage
-from grbray.stats.sampler import SAMPLED_MAPS, Tail, sample_background
+from grbray.stats.map_null import sample_background
+from grbray.stats.sampler import MAX_SAMPLES, Tail
 from grbray.stats.thresholds import ScoreHistogram
 from grbray.stats.totals import PoissonTotal
 from grbray.tables import read_table, write_table
@@ -124,7 +125,7 @@ def calibrate(
     scorer = _Scorer(stage.folder, trained, levels)
     stored = [level.stored.folder for level in levels if level.stored]
     per_map = sum(level.recipe.seconds_per_map + trained.architecture.seconds_per_map for level in levels)
-    seconds = per_map * (maps + SAMPLED_MAPS)
+    seconds = per_map * (maps + MAX_SAMPLES)
     for index, outcome in fan_out("calibrate", stage.folder, scorer, tasks, device, workers, seconds, stored):
         if isinstance(outcome, Tail):
             tails[levels[index].g_iso] = outcome

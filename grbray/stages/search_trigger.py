@@ -26,7 +26,7 @@ from grbray.stages.old_observe import Window, observe, observe_before
 from grbray.stages.records import DamagedRecord, read_record, write_record
 from grbray.stages.stage import digest_of
 from grbray.stats.counting import DETECTION_SIGMA
-from grbray.stats.sampler import SAMPLED_MAPS
+from grbray.stats.sampler import MAX_SAMPLES
 from grbray.triggers.sighting import GBM
 
 RECORDS = "records"
@@ -87,7 +87,7 @@ class TriggerSearch:
 
     def seconds(self, targets: list[Target]) -> float:
         """A rough cost on one core, for planning."""
-        each = _SECONDS_PER_TARGET + SAMPLED_MAPS * self.model.architecture.seconds_per_map
+        each = _SECONDS_PER_TARGET + MAX_SAMPLES * self.model.architecture.seconds_per_map
         return each * len(targets) + _SECONDS_PER_DAY * len({target.time // DAY for target in targets})
 
     def settled(self, target: Target) -> Record | None:

@@ -6,18 +6,11 @@ import numba
 import numpy as np
 
 from grbray.maps.photons import PhotonLists
+from grbray.stats.sampler import LADDER_SIGMAS, log_sum_exp
 from grbray.stats.templates import FLUX_LAW_POWER, Templates
 from grbray.stats.totals import TotalLaw
 
-# Burst strengths are set by their expected significance, so that one ladder suits every background.
-LADDER_SIGMAS = np.arange(2.5, 10)
 _SAFE_PRODUCT = 1e200
-
-
-def log_sum_exp(values: np.ndarray) -> np.ndarray:
-    """Over the last axis. Several times as fast as scipy's on short rows."""
-    largest = values.max(axis=-1)
-    return largest + np.log(np.exp(values - largest[..., None]).sum(axis=-1))
 
 
 def log_mean_product(

@@ -1,28 +1,31 @@
-"""p-values by importance sampling, on the observation's own exposure and background.
+"""p-values by importance sampling, under any null.
 
-Maps are drawn with bursts in them, and each is weighted by the inverse of its likelihood ratio under the very
-mixture that drew it. That is unbiased for any detector, and reaches far into the tail with few maps.
+Samples are drawn with bursts in them, and each is weighted by the inverse of its likelihood ratio under the
+very mixture that drew it. That is unbiased for any detector, and reaches far into the tail with few samples.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
-from grbray.maps.photons import PhotonLists, scatter_photons
 from grbray.stats.counting import p_value_of, sigma_of
-from grbray.stats.map_likelihood import LikelihoodRatio, average_over_ladder, log_sum_exp
-from grbray.stats.totals import TotalLaw
 
 MAX_SIGMA = 8.0  # the ladder of strengths ends soon after
 MAX_RELATIVE_ERROR = 0.2  # a p-value known less well than this is not resolved
-SAMPLED_MAPS = 20_000  # gives a p-value to about 5%
-_PLAIN_SHARE = 0.1  # of maps without a burst: no weight can exceed its inverse
-_TIE = 1e-3  # scores this close count as equal, so that rounding cannot break a tie in the map's favour
-_PHOTONS_AT_ONCE = 2_000_000
-_PHOTON_BUDGET = 40_000_000
+# Burst strengths are set by their expected significance, so that one ladder suits every background.
+LADDER_SIGMAS = np.arange(2.5, 10)
+MAX_SAMPLES = 20_000  # gives a p-value to about 5%
+_FIRST_SAMPLES = 400
 
-Detector = Callable[[PhotonLists], np.ndarray]
+Samples = TypeVar("Samples")
+
+
+def log_sum_exp(values: np.ndarray) -> np.ndarray:
+    """Over the last axis. Several times as fast as scipy's on short rows."""
+    largest = values.max(axis=-1)
+    return largest + np.log(np.exp(values - largest[..., None]).sum(axis=-1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +45,9 @@ class Significance:
 class Tail:
     """The chance that background alone reaches each score."""
 
-    def __init__(self, scores: np.ndarray, weights: np.ndarray) -> None:
+    def __init__(self, scores: np.ndarray, weights: np.ndarray, tie: float = 1e-3) -> None:
+        """Scores within `tie` count as equal, so that rounding cannot break a tie in the burst's favour."""
+        self._tie = tie
         order = np.argsort(-scores)
         self.scores = scores[order]
         self.p_values = np.cumsum(weights[order]) / weights.sum()
@@ -51,7 +56,7 @@ class Tail:
         self.errors = np.sqrt(variance)
 
     def _last_at_or_above(self, scores: np.ndarray) -> np.ndarray:
-        return np.searchsorted(-self.scores, _TIE - scores, side="right") - 1
+        return np.searchsorted(-self.scores, self._tie - scores, side="right") - 1
 
     def significance(self, scores: np.ndarray) -> Significance:
         """Beyond the deepest score that is resolved, the p-value there stands as an upper bound."""
@@ -69,43 +74,92 @@ class Tail:
 
 
 @dataclass(frozen=True, eq=False)
-class WeightedSample:
-    """Maps that, with their weights, stand for the background."""
-
-    chunks: list[PhotonLists]
-    weights: np.ndarray
-    likelihood_scores: np.ndarray
-
-    def tail(self, detector: Detector | None = None) -> Tail:
-        """For `detector`, or with none for the likelihood ratio."""
-        if detector is None:
-            return Tail(self.likelihood_scores, self.weights)
-        return Tail(np.concatenate([detector(chunk) for chunk in self.chunks]), self.weights)
+class Draws(Generic[Samples]):
+    samples: Samples
+    log_ratios: np.ndarray  # by sample and rung: exact, of a draw with such a burst against one without
+    scores: np.ndarray  # by sample first: those of the likelihood ratio as a detector
 
 
-def sample_background(
-    likelihood: LikelihoodRatio, law: TotalLaw, n_maps: int = SAMPLED_MAPS, seed: int = 0
-) -> WeightedSample:
-    rng = np.random.default_rng(seed)
-    ladder = likelihood.ladder(law.mean)
-    n_maps = min(n_maps, max(int(_PHOTON_BUDGET / law.mean), 4000))
-    per_rung = int(n_maps * (1 - _PLAIN_SHARE) / len(ladder))
-    allotted = np.array([n_maps - per_rung * len(ladder), *[per_rung] * len(ladder)])
-    contrasts = np.repeat([0, *ladder], allotted)
-
-    n_chunks = int(n_maps * law.mean / _PHOTONS_AT_ONCE) + 1
-    chunks = [_draw_with_bursts(rng, likelihood, law, part) for part in np.array_split(contrasts, n_chunks)]
-    log_ratios = np.concatenate([likelihood.log_ratios(chunk, law) for chunk in chunks])
-    log_mixture = log_sum_exp(np.pad(log_ratios, [(0, 0), (1, 0)]) + np.log(allotted / n_maps))
-    return WeightedSample(chunks, np.exp(-log_mixture), average_over_ladder(log_ratios, ladder))
+class Null(Protocol[Samples]):
+    def draw(self, rng: np.random.Generator, rungs: np.ndarray) -> Draws[Samples]:
+        """A sample for each of `rungs`: with a burst of that rung of the ladder, or for -1 with none."""
 
 
-def _draw_with_bursts(
-    rng: np.random.Generator, likelihood: LikelihoodRatio, law: TotalLaw, contrasts: np.ndarray
-) -> PhotonLists:
-    templates = likelihood.templates
-    totals = law.draw(rng, contrasts)
-    from_burst = rng.binomial(totals, contrasts / (1 + contrasts))
-    positions = rng.choice(len(templates.weights), len(totals), p=templates.weights)
-    bursts = PhotonLists.from_sizes(from_burst, templates.draw_pixels(rng, np.repeat(positions, from_burst)))
-    return scatter_photons(rng, totals - from_burst, templates.exposure) + bursts
+class Sampler(Generic[Samples]):
+    """Samples that, with their weights, stand for the background."""
+
+    def __init__(self, null: Null[Samples], seed: int = 0) -> None:
+        self._null, self._rng = null, np.random.default_rng(seed)
+        self._allotted = np.zeros(1 + len(LADDER_SIGMAS), int)
+        self._log_ratios: list[np.ndarray] = []
+
+    def __len__(self) -> int:
+        return int(self._allotted.sum())
+
+    def draw(self, allotted: np.ndarray) -> Draws[Samples]:
+        """`allotted` counts the samples without a burst, and then those of each rung."""
+        draws = self._null.draw(self._rng, np.repeat(np.arange(len(allotted)) - 1, allotted))
+        self._allotted += allotted
+        self._log_ratios.append(draws.log_ratios)
+        return draws
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Of every sample so far."""
+        used = self._allotted > 0
+        log_ratios = np.pad(np.concatenate(self._log_ratios), [(0, 0), (1, 0)])[:, used]
+        return np.exp(-log_sum_exp(log_ratios + np.log(self._allotted[used] / len(self))))
+
+
+def calibrate(
+    null: Null[Samples],
+    detector: Callable[[Draws[Samples]], np.ndarray],
+    observed: np.ndarray,
+    tie: float,
+    most_at_once: int,
+) -> Significance:
+    """The significance of each of several scores, from as many samples as the first one's error needs.
+
+    Scores are log likelihood ratios, or near them. `detector` gives them by sample and score.
+    """
+    sampler, scores = Sampler(null), []
+
+    def draw(count: int, shares: np.ndarray) -> None:
+        batches = -(-count // most_at_once)
+        scores.extend(
+            detector(sampler.draw(np.ceil(shares * count / batches).astype(int))) for _ in range(batches)
+        )
+
+    def significance(column: int) -> Significance:
+        return Tail(every[:, column], weights, tie).significance(observed[column : column + 1])
+
+    draw(_FIRST_SAMPLES, _aimed_at(np.sqrt(2 * np.maximum(observed + 2, 0))))
+    while True:
+        every, weights = np.concatenate(scores), sampler.weights
+        first = significance(0)
+        wanted = min(_samples_needed(first, len(sampler)), MAX_SAMPLES)
+        if wanted <= len(sampler):
+            break
+        draw(max(wanted - len(sampler), _FIRST_SAMPLES), _aimed_at(first.sigma + np.isnan(first.p_value_err)))
+    found = [first, *map(significance, range(1, len(observed)))]
+    return Significance(
+        *(np.concatenate(values) for values in zip(*(vars(one).values() for one in found), strict=True))
+    )
+
+
+def _aimed_at(sigmas: np.ndarray) -> np.ndarray:
+    """The mixture that best resolves these significances. A tenth has no burst, which bounds the weights."""
+    distances = np.minimum(sigmas, LADDER_SIGMAS[-1])[:, None] - np.append(0.5, LADDER_SIGMAS)
+    shares = np.exp(-0.5 * distances**2) * (np.abs(distances) < 2.1)
+    shares = 0.9 * (shares / shares.sum(axis=1, keepdims=True)).mean(axis=0)
+    shares[0] += 0.1
+    return shares
+
+
+def _samples_needed(found: Significance, drawn: int) -> int:
+    """For an error of 5% below p = 0.01, and of 0.05σ above. A bound below 8σ may yet be deepened."""
+    (p_value,), (error,), (sigma,) = found.p_value, found.p_value_err, found.sigma
+    if np.isnan(error):
+        return drawn if p_value <= p_value_of(MAX_SIGMA) else 3 * drawn
+    allowed = 0.05 * (p_value if p_value < 0.01 else np.exp(-0.5 * sigma**2) / np.sqrt(2 * np.pi))
+    return drawn if error <= allowed else int(min(1.1 * (error / allowed) ** 2, 5) * drawn)
