@@ -11,7 +11,9 @@ from grbray.instruments.agile import paper
 from grbray.instruments.agile.response import load_response
 from grbray.maps.conditions import WINDOW_SECONDS
 from grbray.maps.exposure import exposure_towards
-from grbray.simulation.archive import Burst, live_history, plan_files, write_archive
+from grbray.simulation.archive import plan_files, write_archive
+from grbray.simulation.sources import Burst
+from grbray.simulation.spinning import live_history
 from grbray.sky.directions import (
     equatorial_to_galactic,
     longitude_latitude,

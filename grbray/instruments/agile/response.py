@@ -6,6 +6,7 @@ import json
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +26,7 @@ AREA_ANGLES = np.arange(0.0, FIELD_OF_VIEW + 1, 5)
 RING_EDGES = np.linspace(0, PSF_RADIUS, 201)
 RING_CENTRES = (RING_EDGES[1:] + RING_EDGES[:-1]) / 2
 RING_SOLID_ANGLES = -2 * np.pi * np.diff(np.cos(np.radians(RING_EDGES)))
+_IRF_SHAPES = {"sar": (8, 19, 14), "edp": (8, 19, 14, 14), "psd": (8, 19, 14, 4, 200)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,9 +93,13 @@ def load_response(irf: storage.Location | None = None) -> Response:
     return _built_in_response() if irf is None else _official_response(str(irf))
 
 
+def built_in_fit() -> dict[str, Any]:
+    return json.loads((files("grbray.instruments.agile") / "response.json").read_text())
+
+
 @cache
 def _built_in_response() -> Response:
-    fit = json.loads((files("grbray.instruments.agile") / "response.json").read_text())
+    fit = built_in_fit()
     area, king = fit["area_cm2"], fit["king_profiles"]
     return Response(
         "H0025 (built-in)",
@@ -106,9 +112,9 @@ def _built_in_response() -> Response:
 @cache
 def _official_response(folder: str) -> Response:
     # Only the plane at azimuth 0 is used, as in the official maps.
-    name, area, energies = _read_irf(folder, "sar", (8, 19, 14))
-    migration = _read_irf(folder, "edp", (8, 19, 14, 14))[1]
-    channel_psf = _read_irf(folder, "psd", (8, 19, 14, 4, 200))[1]
+    name, area, energies = read_irf(folder, "sar")
+    migration = read_irf(folder, "edp")[1]
+    channel_psf = read_irf(folder, "psd")[1]
 
     spectrum = -np.diff(np.append(energies, 50000.0) ** (1 - PHOTON_INDEX))
     band = (energies >= ENERGY_BAND[0]) & (energies < ENERGY_BAND[1])
@@ -121,7 +127,7 @@ def _official_response(folder: str) -> Response:
     )
 
 
-def _read_irf(folder: str, kind: str, shape: tuple[int, ...]) -> tuple[str, np.ndarray, np.ndarray]:
+def read_irf(folder: str, kind: str) -> tuple[str, np.ndarray, np.ndarray]:
     """The file's stem, its array at azimuth 0, and its energy channels."""
     from astropy.io import fits
 
@@ -138,6 +144,6 @@ def _read_irf(folder: str, kind: str, shape: tuple[int, ...]) -> tuple[str, np.n
             energies = hdus[2].data["TRUE_ENERGY" if kind == "edp" else "ENERGY"][0].astype(float)
     except (OSError, EOFError, KeyError, IndexError, AttributeError, TypeError) as error:
         raise GrbrayError(f"{location} is not an AGILE .{kind} response file: {error}") from error
-    if values.shape != shape:
+    if values.shape != (shape := _IRF_SHAPES[kind]):
         raise GrbrayError(f"{location} has shape {values.shape}, but a .{kind} response has {shape}")
     return names[0].split(f".{kind}")[0], values[0], energies
