@@ -17,13 +17,13 @@ from hypothesis import strategies as st
 from grbray.archive import Archive, DamagedFile, cache
 from grbray.errors import GrbrayError
 from grbray.instruments.agile import instrument, selection
+from grbray.instruments.agile.lost_time import lost_events
 from grbray.instruments.agile.response import load_response
-from grbray.maps.grid import GRID
+from grbray.maps.make import make_maps
 from grbray.simulation.archive import Burst, write_archive
 from grbray.simulation.demo import visible_position
 from grbray.sky.directions import Field
-from grbray.sky.intervals import subtract
-from grbray.stages.old_observe import observe
+from grbray.sky.intervals import duration, subtract
 
 START = 446466000.0
 EDGE = START + 600  # where the first two files of each kind meet
@@ -32,15 +32,18 @@ POSITION = visible_position(TRIGGER)
 FIELD = Field.from_equatorial(*POSITION)
 
 
-def look(archive, tmin=TRIGGER, tmax=TRIGGER + 200, field=FIELD):
-    archive = archive if isinstance(archive, Archive) else Archive(archive)
-    return observe(archive, field, tmin, tmax, load_response(), True)
+def look(archive, tmin=TRIGGER, tmax=TRIGGER + 200):
+    return (archive if isinstance(archive, Archive) else Archive(archive)).observe(tmin, tmax)
+
+
+def livetime(observation):
+    return observation.pointing.livetime.sum(dtype=float)
 
 
 def assert_same(*parts, as_in):
-    assert len(as_in.photons)
-    assert np.array_equal(np.concatenate([part.photons.time for part in parts]), as_in.photons.time)
-    assert np.allclose(sum(part.exposure for part in parts), as_in.exposure, rtol=1e-5, atol=1e-6)
+    assert len(as_in.events)
+    assert np.array_equal(np.concatenate([part.events.time for part in parts]), as_in.events.time)
+    assert sum(map(livetime, parts)) == pytest.approx(livetime(as_in), rel=1e-5)
 
 
 def files(folder, kind):
@@ -100,13 +103,8 @@ def test_subtracting_intervals_is_the_difference_of_sets(removed):
 @given(st.floats(1, 199) | st.sampled_from([99.95, 100, 100.05]))
 def test_a_window_is_the_sum_of_its_parts(clean, offset):
     first, second = look(clean, tmax=TRIGGER + offset), look(clean, TRIGGER + offset)
-    whole = look(clean)
-    assert np.allclose(first.exposure + second.exposure, whole.exposure, rtol=1e-5, atol=1e-6)
-    assert first.covered_seconds + second.covered_seconds == pytest.approx(200)
-    # A photon at the very edge of a part's exposure may lie on a pixel whose centre has none yet.
-    parted = np.concatenate([first.photons.time, second.photons.time])
-    assert np.isin(parted, whole.photons.time).all()
-    assert len(whole.photons) - 3 <= len(parted) == len(set(parted))
+    assert_same(first, second, as_in=look(clean))
+    assert duration(first.covered + second.covered) == pytest.approx(200)
 
 
 def test_an_archive_and_its_error_survive_pickling(clean):
@@ -131,16 +129,14 @@ def test_a_missing_file_removes_both_photons_and_exposure(clean, folder, kind, d
     files(folder, kind)[1].unlink()
     window = look(folder)
     assert len(decompressed) == 2
-    assert window.covered_seconds == pytest.approx(100)
+    assert duration(window.covered) == pytest.approx(100)
     assert_same(window, as_in=look(clean, tmax=EDGE))
     nothing = look(folder, EDGE)
-    assert (nothing.covered_seconds, len(nothing.photons), nothing.exposure.max()) == (0, 0, 0)
-
-
-def test_a_field_out_of_view_is_covered_but_unexposed(clean):
-    window = look(clean, field=Field.from_equatorial(336, -10))  # the Sun
-    assert window.covered_seconds == pytest.approx(200)
-    assert GRID.central_exposure(window.exposure, 10) == 0 == len(window.photons.within(10))
+    assert (duration(nothing.covered), len(nothing.events), livetime(nothing)) == (0, 0, 0)
+    assert Archive(folder).missing_kinds(EDGE, EDGE + 100) == [kind]
+    assert Archive(folder).missing_kinds(TRIGGER, EDGE + 100) == []
+    assert Archive(folder).missing_kinds(START - 100, START) == ["LOG", "EVT"]
+    assert mapped(folder) == pytest.approx(mapped(clean, tmax=EDGE))
 
 
 BAD_ROWS = {
@@ -163,28 +159,105 @@ def test_photons_in_unusable_log_rows_do_not_count(clean, folder, column):
 
     edit(files(folder, "LOG")[0], spoil)
     window, whole = look(folder), look(clean)
-    lost = (whole.photons.time >= EDGE - 20) & (whole.photons.time < EDGE)
+    lost = (whole.events.time >= EDGE - 20) & (whole.events.time < EDGE)
     assert lost.sum() > 50
-    assert np.array_equal(window.photons.time, whole.photons.time[~lost])
-    assert np.allclose(window.exposure + look(clean, EDGE - 20, EDGE).exposure, whole.exposure, rtol=1e-5)
+    assert np.array_equal(window.events.time, whole.events.time[~lost])
+    assert livetime(window) + livetime(look(clean, EDGE - 20, EDGE)) == pytest.approx(livetime(whole))
 
 
-def test_photons_on_unexposed_pixels_do_not_count(folder):
-    def move_to_the_sun(hdus):
-        hdus[1].data["RA"], hdus[1].data["DEC"] = 336, -10
-
-    edit(files(folder, "EVT")[0], move_to_the_sun)
-    window = look(folder, tmax=EDGE, field=Field.from_equatorial(336, -10))
-    assert not len(window.photons)
+def mapped(folder, tmin=TRIGGER, tmax=TRIGGER + 200):
+    maps = make_maps(Archive(folder), FIELD, tmin, tmax, load_response(), True)
+    return maps.counts.data.sum(), maps.exposure.data.sum()
 
 
-def test_time_lost_inside_an_evt_file_has_no_exposure(clean, folder):
-    def lose_the_end(hdus):
-        hdus[1].data = hdus[1].data[hdus[1].data["TIME"] < START + 200]
-        hdus[2].data["STOP"] = START + 200
+def lose(start, stop, marked=False, stray=0):
+    def change(hdus):
+        lost = (hdus[1].data["TIME"] >= start) & (hdus[1].data["TIME"] < stop)
+        lost[np.flatnonzero(lost)[:: lost.sum() // stray] if stray else []] = False
+        hdus[1].data = hdus[1].data[~lost]
+        if marked:
+            good = [(stop, hdus[1].header["TSTOP"]), (hdus[1].header["TSTART"], start)]
+            hdus[2] = fits.BinTableHDU(np.array(good, [("start", "f8"), ("stop", "f8")]), name="GTI")
+            hdus.insert(2, fits.ImageHDU(np.zeros(999)))
 
-    edit(files(folder, "EVT")[0], lose_the_end)
+    return change
+
+
+@pytest.mark.parametrize(
+    ("seconds", "marked", "stray"),
+    [(2, True, 0), (90, True, 0), (90, True, 40), (15, False, 0), (90, False, 0)],
+)
+def test_lost_events_are_no_exposure(clean, folder, seconds, marked, stray):
+    start, stop = TRIGGER + 5, TRIGGER + 5 + seconds
+    edit(files(folder, "EVT")[0], lose(start, stop, marked, stray))
+    assert livetime(look(folder, start, stop)) == 0 == len(look(folder, start, stop).events)
+    assert Archive(folder).missing_kinds(start, stop) == ["EVT"]
+    before, after = look(clean, tmax=start), look(clean, stop)
+    assert livetime(look(folder)) == pytest.approx(
+        livetime(before) + livetime(after), abs=1e-3 if marked else 1
+    )
+    rest = np.add(mapped(clean, tmax=start), mapped(clean, stop))
+    assert mapped(folder) == pytest.approx(rest, rel=0.02)
+
+
+@pytest.mark.parametrize("with_good_times", [True, False])
+def test_an_empty_evt_file_gives_no_exposure(clean, folder, with_good_times):
+    edit(files(folder, "EVT")[0], lose(START, EDGE))
+    if not with_good_times:
+        edit(files(folder, "EVT")[0], lambda hdus: hdus.pop())
     assert_same(look(folder), as_in=look(clean, EDGE))
+    with pytest.raises(GrbrayError, match=r"no EVT file .* has events"):
+        mapped(folder, tmax=EDGE)
+
+
+@pytest.mark.parametrize("rate", [0.03, 0.25, 1, 3])
+def test_a_silence_is_judged_by_the_files_own_rate(rate):
+    random, span = np.random.default_rng(0), (0.0, 1e5 / rate)
+    times = random.uniform(*span, 200_000)
+    times = times[random.random(len(times)) < 0.5 + 0.3 * np.sin(times * rate / 1000)]
+    times = np.append(times, random.uniform(500, 503, 3000))
+    assert np.diff(lost_events(times, span, [span])).sum() < 1e-3 * span[1]
+    start = 2000 * np.pi / rate
+    stop = start + max(20 / rate, 11)
+    lost = lost_events(times[(times < start) | (times > stop)], span, [span])
+    assert not subtract([(start, stop)], lost.tolist())
+
+
+def test_the_flight_day_loses_little_of_its_good_time(reference):
+    path = next((reference / "flight").glob("*.EVT.gz"))
+    good = fits.getdata(path, "STDGTI").tolist()
+    holes = selection.read_selected(str(path), "EVT")["HOLES"].tolist()
+    assert duration(subtract(good, holes)) > 0.99 * duration(good)
+
+
+def reprocessed(folder, kind, tag, change, **cards):
+    old = files(folder, kind)[0]
+    new = shutil.copy(old, old.with_name(old.name.replace("SIMULATED", tag)))
+    edit(new, lambda hdus: (change(hdus), hdus[0].header.update(cards)))
+    return new
+
+
+@pytest.mark.parametrize(("tag", "cards"), [("STD1Kal", {}), ("A", {"DATE": "2019-01-01T00:00:00"})])
+def test_the_newest_processing_is_chosen_and_named(folder, tag, cards):
+    newer = reprocessed(folder, "EVT", tag, lambda hdus: hdus[1].data["ENERGY"].fill(777), **cards)
+    assert set(look(folder, tmax=EDGE).events.energy) == {777}
+    assert Archive(folder).files_used(TRIGGER, EDGE) == [str(newer), str(files(folder, "LOG")[0])]
+    maps = make_maps(Archive(folder), FIELD, TRIGGER, EDGE, load_response(), True)
+    assert newer.name in str(maps.counts.header["HISTORY"])
+
+
+@pytest.mark.parametrize("kind", ["LOG", "EVT"])
+@pytest.mark.parametrize("tag", ["A", "Z"])
+def test_a_gap_in_one_processing_is_filled_from_the_other(clean, folder, kind, tag):
+    reprocessed(folder, kind, tag, lose(TRIGGER + 10, TRIGGER + 70))
+    assert_same(look(folder), as_in=look(clean))
+    assert mapped(folder) == pytest.approx(mapped(clean))
+
+
+def test_a_file_need_not_state_its_epoch(clean, folder):
+    for path in folder.glob("*/*.gz"):
+        with_card("MJDREFI", None)(path)
+    assert_same(look(folder), as_in=look(clean))
 
 
 def test_events_outside_the_good_time_intervals_still_count(clean, folder):
@@ -204,6 +277,7 @@ def test_plain_renamed_unsorted_and_rescaled_files_read_the_same(clean, folder):
                 hdus[1].data["LIVETIME"] /= 4
             fits.setval(plain, "TSCAL2", value=4, ext=1)
         path.unlink()
+    plain.rename(f"{plain}.gz")
     (folder / "._file0.EVT").write_bytes(b"left by macOS")
     assert_same(look(folder), as_in=look(clean))
 
@@ -282,7 +356,7 @@ def test_only_needed_files_are_opened_and_each_is_decompressed_once(folder, deco
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(lambda offset: look(archive, EDGE + offset, EDGE + offset + 50), range(150, 400, 50)))
     assert decompressed == {str(files(folder, kind)[1]): 1 for kind in ("LOG", "EVT")}
-    assert opened == set(decompressed)
+    assert not opened & {str(files(folder, kind)[2]) for kind in ("LOG", "EVT")}
 
 
 def rewritten(change):
@@ -311,7 +385,9 @@ DAMAGE = {
     "table cut short": inside_gzip(lambda content: content[:20_000]),
     "no time column": inside_gzip(lambda content: content.replace(b"'TIME    '", b"'CLOCK   '")),
     "huge": inside_gzip(lambda content: content.replace(b"NAXIS2  =          ", b"NAXIS2  = 99999999/")),
-    "no epoch": with_card("MJDREFI", None),
+    "Fermi's epoch": with_card("MJDREFI", 51910),
+    "shifted epoch": with_card("TIMEZERO", 30.0),
+    "looping link": lambda path: (path.unlink(), path.symlink_to(path)),
     "zero epoch": with_card("MJDREFI", 0),
     "no span": with_card("TSTOP", None),
 }
@@ -327,7 +403,7 @@ def test_a_damaged_file_is_named_and_costs_only_its_windows(clean, folder, kind,
             look(folder)
     assert decompressed[str(path)] <= 1
     assert_same(look(folder, tmax=EDGE), as_in=look(clean, tmax=EDGE))
-    assert look(folder, EDGE + 600, EDGE + 700).covered_seconds == pytest.approx(100)
+    assert look(folder, EDGE + 600, EDGE + 700).covered == [(EDGE + 600, EDGE + 700)]
 
 
 @pytest.mark.filterwarnings("ignore::astropy.utils.exceptions.AstropyWarning")

@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from grbray import storage
+from grbray import __version__, storage
 from grbray.errors import GrbrayError
 from grbray.instruments.fits_stream import Columns
 
 DEFAULT_GB = 10.0
-_FORMAT = 1  # raise it whenever the stored columns or the cuts change
+_FORMAT = 2  # raise it whenever the stored columns or the cuts change
 _CHECKSUM_BYTES = 4
 # Entries that the disk would not take: enough for the files of one trigger.
 _IN_MEMORY_ENTRIES = 8
@@ -28,7 +28,7 @@ _in_memory: OrderedDict[Path, Columns] = OrderedDict()
 def cached(key: str, make: Callable[[], Columns]) -> Columns:
     """The columns stored under `key`, from `make` if they are absent or damaged."""
     folder, bound = _settings()
-    name = hashlib.sha256(f"{_FORMAT} {key}".encode()).hexdigest()
+    name = hashlib.sha256(f"{__version__} {_FORMAT} {key}".encode()).hexdigest()
     entry = folder / f"{name}.npy"
     if entry in _in_memory:
         _in_memory.move_to_end(entry)

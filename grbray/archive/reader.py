@@ -1,7 +1,9 @@
 """An archive of event and pointing files, read by time."""
 
 import copy
+import errno
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from os import PathLike
 
 import numpy as np
@@ -10,11 +12,11 @@ from grbray import storage
 from grbray.archive.cache import cached
 from grbray.archive.listing import list_archive
 from grbray.errors import GrbrayError
-from grbray.instruments.fits_stream import Columns, DamagedFile
+from grbray.instruments.fits_stream import Columns, DamagedFile, creation_date
 from grbray.instruments.observation import Observation
-from grbray.instruments.protocol import ArchiveFile, Share
+from grbray.instruments.protocol import ArchiveFile, Share, times_of
 from grbray.sky.directions import Cone
-from grbray.sky.intervals import Interval, subtract, within
+from grbray.sky.intervals import SLIVER, Interval, subtract, within
 
 
 class Archive:
@@ -47,34 +49,59 @@ class Archive:
     def shares(self, kind: str, wanted: list[Interval], with_rows: bool = True) -> list[Share]:
         """Divide `wanted` among the files of one kind.
 
-        Each instant goes to the first sound file that covers it, so overlapping files count once.
+        Each instant goes to the preferred sound file that has its rows, so overlapping files count once.
         A damaged file is an error only if no other stands in for it.
         """
-        shares, failures = [], []
+        spans, failures = {}, []
         for file in self._shortlist(kind, wanted):
-            if not within(wanted, file.earliest, file.latest):
-                continue
-            span = (file.earliest, file.likely_end)
             try:
-                revision = _revision(file)
-                span = self.instrument.span(file, revision)
-                if intervals := within(wanted, *span):
-                    shares.append(
-                        Share(file, span, intervals, self._rows(file, revision) if with_rows else {})
-                    )
-                    wanted = subtract(wanted, [span])
+                if within(wanted, file.earliest, file.latest):
+                    spans[file] = self.instrument.span(file, _revision(file))
+            except DamagedFile as error:
+                failures.append(((file.earliest, file.likely_end), error))
+        shares, unread = [], wanted
+        for file in _by_preference({file: span for file, span in spans.items() if within(wanted, *span)}):
+            span = spans[file]
+            if not within(wanted, *span):
+                continue
+            try:
+                rows = self._rows(file) if with_rows else {}
             except DamagedFile as error:
                 failures.append((span, error))
+                continue
+            held = subtract([span], rows["HOLES"].tolist()) if "HOLES" in rows else [span]
+            intervals = [
+                part
+                for interval in within(held, wanted[0][0], wanted[-1][1])
+                for part in within(wanted, *interval)
+            ]
+            shares.append(Share(file, span, intervals, rows))
+            wanted, unread = subtract(wanted, intervals), subtract(unread, [span])
         for span, failure in failures:
-            if within(wanted, *span):
+            if within(unread, *span):
                 raise failure
-        return shares
+        return [share for share in shares if share.intervals]
+
+    def files_used(self, start: float, stop: float) -> list[str]:
+        """The files whose rows `observe` takes for these times."""
+        covered = self.covered(start, stop)
+        return sorted(
+            share.file.location for kind in self.instrument.kinds for share in self.shares(kind, covered)
+        )
+
+    def missing_kinds(self, start: float, stop: float) -> list[str]:
+        """The kinds of file to blame if no instant of these times has the rows of both. Else none."""
+        kinds, window = self.instrument.kinds, [(start, stop)]
+        if absent := [kind for kind in kinds if not self.shares(kind, window, False)]:
+            return absent
+        covered = self.covered(start, stop)
+        return [kind for kind in kinds if not self.shares(kind, covered)]
 
     def covered(self, tmin: float, tmax: float) -> list[Interval]:
         """The times for which files of both kinds exist. This reads headers only."""
         wanted = [(tmin, tmax)]
         for kind in self.instrument.kinds:
-            wanted = sorted(part for share in self.shares(kind, wanted, False) for part in share.intervals)
+            wanted = times_of(self.shares(kind, wanted, False))
         return wanted
 
     def extent(self) -> Interval:
@@ -125,7 +152,7 @@ class Archive:
                 if np.isfinite(file.earliest):
                     yield file.earliest, file.likely_end
 
-    def _rows(self, file: ArchiveFile, revision: str) -> Columns:
+    def _rows(self, file: ArchiveFile) -> Columns:
         def read() -> Columns:
             try:
                 return self.instrument.rows(file)
@@ -133,10 +160,21 @@ class Archive:
                 # The verdict is cached too, or every trigger would decompress the file again.
                 return {"DAMAGE": np.array([error.cause])}
 
-        rows = cached(f"{file.location} {file.kind} {revision}", read)
+        rows = cached(f"{file.location} {file.kind} {_revision(file)}", read)
         if "DAMAGE" in rows:
             raise DamagedFile(file.location, str(rows["DAMAGE"][0]))
         return rows
+
+
+def _by_preference(spans: dict[ArchiveFile, Interval]) -> list[ArchiveFile]:
+    """The newest processing first: by the header's DATE, then the later start, then the later name."""
+    compete = any(later[0] < earlier[1] - SLIVER for earlier, later in pairwise(sorted(spans.values())))
+
+    def rank(file: ArchiveFile) -> tuple[str, float, str, str]:
+        date = creation_date(file.location, _revision(file)) if compete else ""
+        return date, spans[file][0], file.location.rpartition("/")[2], file.location
+
+    return sorted(spans, key=rank, reverse=True)
 
 
 def _revision(file: ArchiveFile) -> str:
@@ -146,4 +184,8 @@ def _revision(file: ArchiveFile) -> str:
             details = storage.filesystem(file.location).info(file.location)
         except FileNotFoundError:
             raise DamagedFile(file.location, "it is listed, but there is no such file") from None
+        except OSError as error:
+            if error.errno != errno.ELOOP:
+                raise
+            raise DamagedFile(file.location, "it is a link that loops") from None
     return str([details.get(name) for name in ("size", "mtime", "created", "ino", "ETag")])

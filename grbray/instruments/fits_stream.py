@@ -3,7 +3,8 @@
 import gzip
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +19,7 @@ Columns = dict[str, np.ndarray]
 
 MAX_ROWS = 20_000_000  # five times a flight EVT file, or 23 days of LOG
 MAX_ROW_BYTES = 100_000
+GZIP_MAGIC = b"\x1f\x8b"
 _MAX_HEADER_BLOCKS = 500
 _BLOCK, _CARD = 2880, 80
 _CHUNK_BYTES = 2**20
@@ -69,6 +71,12 @@ class FitsStream:
         heap = header.get("PCOUNT", 0)
         self._stream.seek(heap + -(rows * width + heap) % _BLOCK, 1)
 
+    def skip(self, header: "Header") -> None:
+        """Pass over the data that follow `header`."""
+        if header.data_size_padded < 0:
+            raise ValueError("an extension has a negative size")
+        self._stream.seek(header.data_size_padded, 1)
+
     def finish(self) -> None:
         """Read to the end, where gzip checks its checksum."""
         while self._stream.read(_CHUNK_BYTES):
@@ -89,11 +97,23 @@ def open_fits(location: str, read_ahead: int) -> Iterator[FitsStream]:
     system = storage.filesystem(location)
     with storage.naming_failures("read", location), system.open(location, block_size=read_ahead) as raw:
         try:
-            yield FitsStream(gzip.GzipFile(fileobj=raw) if location.endswith(".gz") else raw)
+            # Browsers unpack downloads and keep their names, so the name does not tell.
+            gzipped = raw.read(2) == GZIP_MAGIC
+            raw.seek(0)
+            yield FitsStream(gzip.GzipFile(fileobj=raw) if gzipped else raw)
         except EOFError as error:
             raise DamagedFile(location, "it is truncated") from error
         except (gzip.BadGzipFile, zlib.error, VerifyError, KeyError, TypeError, ValueError) as error:
             raise DamagedFile(location, str(error).strip('"')) from error
+
+
+@lru_cache(maxsize=8192)
+def creation_date(location: str, revision: str) -> str:
+    """The later ISO `DATE` of the first two headers, or "". A new `revision` has them read again."""
+    dates = []
+    with suppress(DamagedFile), open_fits(location, read_ahead=2**16) as stream:
+        dates = [str(header.get("DATE")) for header in (stream.header(), stream.header()) if header]
+    return max((date for date in dates if date[:4].isdigit()), default="")
 
 
 def _row_layout(header: "Header", names: Sequence[str]) -> tuple[np.dtype, dict[str, tuple[float, float]]]:

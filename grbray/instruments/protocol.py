@@ -34,6 +34,10 @@ class Share:
     rows: Columns  # of the whole file; empty if only the header was asked for
 
 
+def times_of(shares: list[Share]) -> list[Interval]:
+    return sorted(part for share in shares for part in share.intervals)
+
+
 class Files(Protocol):
     """An archive, as its instrument reads it."""
 
@@ -63,7 +67,11 @@ class Instrument(Protocol):
         """The time that the file's headers say it covers. A new `revision` has them read again."""
 
     def rows(self, file: ArchiveFile) -> Columns:
-        """What `observe` needs of the file. The archive caches it."""
+        """What `observe` needs of the file. The archive caches it.
+
+        `HOLES`, if there, holds the start and stop of each part of the span whose rows were lost.
+        The archive leaves those out of the file's share, and offers them to other files.
+        """
 
     def response_identity(self, irf: storage.Location | None) -> dict[str, str]:
         """The name and digest of the built-in response, or of that in the folder `irf`."""

@@ -19,7 +19,7 @@ from grbray.instruments.agile.response import (
 from grbray.instruments.agile.rows import join_rows, pointing_history, require_window
 from grbray.instruments.agile.selection import EPOCH_MJD, standard_phasecode
 from grbray.instruments.fits_stream import Columns
-from grbray.instruments.protocol import Files
+from grbray.instruments.protocol import Files, times_of
 from grbray.maps.exposure import exposure_map
 from grbray.maps.grid import GRID, Grid
 from grbray.sky.directions import Field, equatorial_to_galactic, longitude_latitude, unit_vectors
@@ -66,7 +66,7 @@ class Photons:
 class Maps:
     counts: fits.PrimaryHDU
     exposure: fits.PrimaryHDU
-    missing_seconds: dict[str, float]  # of the window, by the kind of file that is lacking
+    missing_seconds: dict[str, float]  # of the window, by the kind of file that lacks them
 
 
 def require_field(l: float, b: float) -> Field:
@@ -84,23 +84,30 @@ def make_maps(
     dispersion: bool,
     phasecode: int | None = None,
 ) -> Maps:
-    """As in the official maps, an event counts whether or not its time has exposure."""
+    """Lost events are no exposure. As in the official maps, a LOG row's flags cut no event."""
     require_window(tmin, tmax)
     window = [(round(tmin, 6), round(tmax, 6))]
     phasecode = standard_phasecode(tmax) if phasecode is None else phasecode
-    rows, missing = {}, {}
-    for kind in ("LOG", "EVT"):
-        shares = archive.shares(kind, window)
-        if not shares:
-            raise GrbrayError(f"no {kind} file in {archive.name} overlaps {Instant(tmin)} to {Instant(tmax)}")
-        rows[kind] = join_rows(kind, shares, phasecode)
-        missing[kind] = duration(window) - sum(duration(share.intervals) for share in shares)
+    stretch = f"{Instant(tmin)} to {Instant(tmax)}"
+    spanned = {kind: times_of(archive.shares(kind, window, False)) for kind in ("LOG", "EVT")}
+    for kind, times in spanned.items():
+        if not times:
+            raise GrbrayError(f"no {kind} file in {archive.name} overlaps {stretch}")
+    events = archive.shares("EVT", spanned["LOG"])
+    if not events:
+        raise GrbrayError(f"no EVT file in {archive.name} has events for the LOG rows from {stretch}")
+    shares = {"EVT": events, "LOG": archive.shares("LOG", times_of(events))}
+    rows = {kind: join_rows(kind, parts, phasecode) for kind, parts in shares.items()}
+    missing = {kind: duration(window) - duration(times) for kind, times in spanned.items()}
+    missing["EVT"] += duration(archive.covered(*window[0])) - duration(times_of(events))
 
     counts = np.bincount(Photons.on_map(rows["EVT"], field).pixels, minlength=GRID.size**2)
     if counts.max() > np.iinfo(np.uint16).max:
         raise GrbrayError(f"a pixel holds {counts.max()} counts, more than a 16-bit counts map can")
     history = pointing_history(rows["LOG"])
     shared = _shared_header(field, *window[0], phasecode)
+    for share in (share for parts in shares.values() for share in parts):
+        shared.add_history(f"read {share.file.location.rpartition('/')[2]!a}")
     counts_map = fits.PrimaryHDU(counts.astype(np.uint16).reshape(GRID.shape), shared)
     counts_map.header.update(BUNIT="", FILTERCO=_CLASS_G_ONLY)
     exposure = fits.PrimaryHDU(exposure_map(field, history, response, dispersion), shared)

@@ -8,9 +8,9 @@ import numpy as np
 from grbray.errors import GrbrayError
 from grbray.instruments.agile.selection import ROW_SECONDS, STORED, passes_phase
 from grbray.instruments.fits_stream import Columns
-from grbray.instruments.protocol import Files, Share
+from grbray.instruments.protocol import Files, Share, times_of
 from grbray.sky.directions import unit_vectors
-from grbray.sky.intervals import SLIVER, Interval, duration, subtract
+from grbray.sky.intervals import SLIVER, Interval, duration
 from grbray.sky.pointing import DROPOUT, Pointing, PointingHistory
 from grbray.sky.time import DAY
 
@@ -41,9 +41,7 @@ def require_window(tmin: float, tmax: float) -> None:
 def read_live(archive: Files, tmin: float, tmax: float, phasecode: int) -> LiveData:
     covered = archive.covered(tmin, tmax)
     event_shares = archive.shares("EVT", covered)
-    recorded = sorted(
-        part for share in event_shares for part in subtract(share.intervals, share.rows["HOLES"].tolist())
-    )
+    recorded = times_of(event_shares)
     log = join_rows("LOG", archive.shares("LOG", recorded), phasecode, trim=True)
     events = join_rows("EVT", event_shares, phasecode)
     row_ends = np.append(-np.inf, log["END"])

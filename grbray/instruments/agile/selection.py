@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from grbray.errors import GrbrayError
+from grbray.instruments.agile.lost_time import lost_events, lost_log_rows
 from grbray.instruments.agile.response import ALBEDO_RADIUS, ENERGY_BAND, FIELD_OF_VIEW
 from grbray.instruments.fits_stream import Columns, FitsStream, open_fits
-from grbray.sky.intervals import Interval, subtract
-from grbray.sky.time import EPOCH_MJD
+from grbray.sky.intervals import Interval
+from grbray.sky.time import DAY, EPOCH_MJD
 
 if TYPE_CHECKING:
     from astropy.io.fits import Header
@@ -24,7 +25,7 @@ STORED = {
 }
 _CUT_ON = {"EVT": ("THETA", "PH_EARTH", "EVSTATUS"), "LOG": ("MODE", "LOG_STATUS")}
 _MAX_LIVETIME = 101.0  # ms in a row of 100
-_SILENCE_SECONDS = 300.0  # flight files hold about an event a second, of one class or another
+_EPOCH_TOLERANCE = 100.0  # seconds: MJDREFF holds TT - UTC
 
 
 def standard_phasecode(time: float) -> int:
@@ -49,7 +50,7 @@ def read_span(location: str, kind: str, revision: str) -> Interval:
 
 
 def read_selected(location: str, kind: str) -> Columns:
-    """The STORED columns of the rows that pass, in time order and each once. EVT files add `HOLES`."""
+    """The STORED columns of the rows that pass, in time order and each once, and `HOLES`."""
     passes = _good_events if kind == "EVT" else _good_log_rows
     with open_fits(location, read_ahead=2**24) as stream:
         header, span = _read_headers(stream, kind)
@@ -64,9 +65,10 @@ def read_selected(location: str, kind: str) -> Columns:
         }
         rows = _ordered_once(rows, ("TIME", "RA", "DEC") if kind == "EVT" else ("TIME",))
         if kind == "EVT":
-            rows["HOLES"] = _holes(stream, span, np.concatenate(times))
+            rows["HOLES"] = lost_events(np.concatenate(times), span, _good_times(stream, span))
         else:
             _require_cadence(np.concatenate(times))
+            rows["HOLES"] = lost_log_rows(np.concatenate(times), span, ROW_SECONDS)
         stream.finish()
     return rows
 
@@ -79,15 +81,17 @@ def _read_headers(stream: FitsStream, kind: str) -> tuple["Header", Interval]:
         name: header[name]
         for header in (primary, table)
         for name in header
-        if name.startswith(("MJDREF", "TSTART", "TSTOP"))
+        if name.startswith(("MJDREF", "TIMEZERO", "TSTART", "TSTOP")) and header[name] not in (None, "")
     }
-    epoch = keywords.get("MJDREFI", keywords.get("MJDREF"))
-    if epoch is None or int(epoch) != EPOCH_MJD:
-        raise ValueError(
-            f"its epoch MJDREFI is {'missing' if epoch is None else epoch}, but AGILE's is {EPOCH_MJD}"
-        )
+    # Nothing shows that flight LOG files state their epoch, so only a wrong one is refused.
+    day = keywords.get("MJDREFI", keywords.get("MJDREF", EPOCH_MJD))
+    epoch = float(day) + float(keywords.get("MJDREFF", 0))
+    if not abs(epoch - EPOCH_MJD) < _EPOCH_TOLERANCE / DAY:
+        raise ValueError(f"its epoch (MJDREFI) is MJD {epoch:.10g}, but AGILE's is {EPOCH_MJD}")
+    if float(keywords.get("TIMEZERO", 0)):
+        raise ValueError(f"its epoch is shifted by a TIMEZERO of {keywords['TIMEZERO']}, but AGILE's is not")
     start, stop = keywords.get("TSTART"), keywords.get("TSTOP")
-    if start is None or stop is None or not float(start) <= float(stop):
+    if start is None or stop is None or not -np.inf < float(start) <= float(stop) < np.inf:
         raise ValueError(f"its TSTART and TSTOP, {start} and {stop}, are not a span of time")
     # A LOG file's TSTOP is the start of its last row.
     return table, (float(start), float(stop) + ROW_SECONDS * (kind == "LOG"))
@@ -135,21 +139,11 @@ def _require_cadence(times: np.ndarray) -> None:
         raise ValueError(f"its rows are {np.median(steps):.3g} s apart, not {ROW_SECONDS} s")
 
 
-def _holes(stream: FitsStream, span: Interval, times: np.ndarray) -> np.ndarray:
-    """Where events were lost, as rows of start and stop: long silences outside the good time intervals.
-
-    Neither sign is enough alone, since flight files have events outside those intervals.
-    """
-    header = stream.header()
-    if header is None or "GTI" not in str(header.get("EXTNAME")):
-        return np.empty((0, 2))
-    good = [
-        pair
-        for chunk in stream.chunks(header, ("START", "STOP"))
-        for pair in zip(*chunk.values(), strict=True)
-    ]
-    marks = np.sort(np.append(times[np.isfinite(times)], span), kind="stable")
-    silent = np.flatnonzero(np.diff(marks) > _SILENCE_SECONDS)
-    # The event that opens a silence is not part of it.
-    holes = [(np.nextafter(marks[index], np.inf), marks[index + 1]) for index in silent]
-    return np.reshape(subtract(holes, good), (-1, 2))
+def _good_times(stream: FitsStream, span: Interval) -> list[Interval]:
+    """Of the first GTI extension that follows, or the whole span."""
+    while header := stream.header():
+        if "GTI" in str(header.get("EXTNAME")).upper():
+            chunks = stream.chunks(header, ("START", "STOP"))
+            return [(start, stop) for chunk in chunks for start, stop in zip(*chunk.values(), strict=True)]
+        stream.skip(header)
+    return [span]
