@@ -43,7 +43,12 @@ def _files_at(location: str) -> dict[Instrument, list[ArchiveFile]]:
         raise GrbrayError(f"there is no archive at {location}: no such folder or index file")
     is_folder, instruments = storage.is_folder(location), INSTRUMENTS.values()
     paths = _paths_below(location) if is_folder else [location]
-    found = {instrument: files for instrument in instruments if (files := instrument.recognise(paths))}
+    found = {}
+    for instrument in instruments:
+        if files := instrument.recognise(paths):
+            found[instrument] = files
+            # Files that one instrument knows by their names need not be opened by the next.
+            paths = sorted(set(paths) - {file.location for file in files})
     if not found and not is_folder:
         found = {
             instrument: files for instrument in instruments if (files := instrument.from_index(location))

@@ -123,7 +123,8 @@ def _row_layout(header: "Header", names: Sequence[str]) -> tuple[np.dtype, dict[
     fields, scaling, offset = {}, {}, 0
     for number in range(1, header["TFIELDS"] + 1):
         name = str(header.get(f"TTYPE{number}")).strip().upper()
-        dtype = Column("field", header[f"TFORM{number}"]).dtype
+        form = str(header[f"TFORM{number}"]).strip()
+        dtype = np.dtype("u4") if form == "32X" else Column("field", form).dtype  # bits as one number
         if name in names and not dtype.shape:
             fields[name] = (dtype.newbyteorder(">"), offset)
             scale, zero = header.get(f"TSCAL{number}", 1), header.get(f"TZERO{number}", 0)

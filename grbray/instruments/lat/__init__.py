@@ -1,0 +1,1 @@
+"""Fermi-LAT: its files, cuts, response and download."""
