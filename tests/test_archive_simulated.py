@@ -1,6 +1,7 @@
 """Synthetic archives hold what the exposure predicts, in the flight formats."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -10,22 +11,36 @@ from scipy import stats
 from grbray.archive import Archive
 from grbray.errors import GrbrayError
 from grbray.instruments.agile.response import load_response
+from grbray.maps.exposure import exposure_map
 from grbray.maps.grid import GRID
+from grbray.simulation.agile import simulate_observation
 from grbray.simulation.archive import Burst, SteadySource, write_archive
 from grbray.simulation.demo import visible_position, write_demo
 from grbray.sky.directions import Field, longitude_latitude
 from grbray.sky.time import Instant
-from grbray.stages.old_observe import observe
 from grbray.tables import read_table
 
 START = 446466000.0
 RESPONSE = load_response()
 
 
+class Window(NamedTuple):
+    pixels: np.ndarray
+    exposure: np.ndarray
+
+
+def observe(folder, field, start, stop, dispersion=True):
+    observation = Archive(folder).observe(start, stop)
+    seconds = np.arange(start, stop)
+    exposure = exposure_map(field, observation.pointing.sampled(seconds, seconds + 1), RESPONSE, dispersion)
+    pixels = GRID.pixel_of(observation.events.directions @ field.equatorial_axes.T)
+    return Window(pixels[pixels >= 0], exposure)
+
+
 def assert_poisson(window, expected):
     """In total, in rings about the centre, and in blocks of 5°."""
     number = np.arange(GRID.size**2)
-    counts = np.bincount(window.photons.pixels, minlength=len(number))
+    counts = np.bincount(window.pixels, minlength=len(number))
     for region in (0 * number, (GRID.offsets // 2).astype(int), number // 1000 * 10 + number % 100 // 10):
         seen, due = np.bincount(region, counts), np.bincount(region, expected)
         chi_square = ((seen - due)[due > 10] ** 2 / due[due > 10]).sum()
@@ -37,10 +52,10 @@ def source_counts(window, flux):
 
 
 @pytest.mark.parametrize("dispersion", [True, False])
-def test_the_background_follows_the_exposure_through_the_saa(tmp_path, dispersion):
-    write_archive(tmp_path, START, START + 6200, g_iso=1500, dispersion=dispersion)
-    window = observe(Archive(tmp_path), Field(45, 30), START, START + 6200, RESPONSE, dispersion)
-    assert len(window.photons) > 3000
+def test_a_flat_background_follows_the_exposure_through_the_saa(tmp_path, dispersion):
+    write_archive(tmp_path, START, START + 6200, g_iso=1500, realistic=False, dispersion=dispersion)
+    window = observe(tmp_path, Field(45, 30), START, START + 6200, dispersion)
+    assert len(window.pixels) > 3000
     assert_poisson(window, 1500e-5 * window.exposure.ravel())
 
 
@@ -57,8 +72,8 @@ def test_the_background_follows_the_exposure_through_the_saa(tmp_path, dispersio
 def test_a_source_anywhere_on_the_sky_follows_the_psf(tmp_path, field):
     position = (float(angle) for angle in longitude_latitude(field.equatorial_axes[2]))
     write_archive(tmp_path, START, START + 3000, steady_sources=[SteadySource(*position, 0.02)], g_iso=0)
-    window = observe(Archive(tmp_path), field, START, START + 3000, RESPONSE, True)
-    assert len(window.photons) > 500
+    window = observe(tmp_path, field, START, START + 3000)
+    assert len(window.pixels) > 500
     assert_poisson(window, source_counts(window, 0.02))
 
 
@@ -68,11 +83,28 @@ def test_a_burst_shines_only_for_its_duration(tmp_path):
         tmp_path, START, START + 900, bursts=[Burst(START + 90, *position, 0.1, 20)], g_iso=0, evt_seconds=100
     )
     whole, during = (
-        observe(Archive(tmp_path), Field.from_equatorial(*position), *span, RESPONSE, True)
+        observe(tmp_path, Field.from_equatorial(*position), *span)
         for span in ((START, START + 900), (START + 90, START + 110))
     )
-    assert len(whole.photons) == len(during.photons) > 100
+    assert len(whole.pixels) == len(during.pixels) > 100
     assert_poisson(during, source_counts(during, 0.1))
+
+
+def test_an_observation_in_memory_is_what_the_files_would_give(tmp_path):
+    span, sky = (START, START + 7000), {"g_iso": 500, "bursts": [Burst(START, *visible_position(START), 0.1)]}
+    write_archive(tmp_path, *span, **sky)
+    read, direct = Archive(tmp_path).observe(*span), simulate_observation(*span, **sky)
+    times = np.linspace(*span, 50)
+    assert read.pointing.live_until(times) == pytest.approx(direct.pointing.live_until(times), rel=2e-3)
+    for ours, theirs in zip(
+        *(one.pointing.attitude(direct.events.time) for one in (read, direct)), strict=True
+    ):
+        assert np.abs(ours - theirs).max() < 1e-3
+    assert stats.binomtest(len(read.events), len(read.events) + len(direct.events)).pvalue > 1e-3
+    columns = [
+        np.column_stack([one.time, one.energy, one.directions]).T for one in (read.events, direct.events)
+    ]
+    assert stats.ks_2samp(*columns, axis=1).pvalue.min() > 1e-3
 
 
 def test_files_are_labelled_and_repeatable(tmp_path):
@@ -96,13 +128,13 @@ def test_the_demonstration_has_exposed_triggers_with_and_without_bursts(cli, tmp
     assert list(triggers["true_flux"] > 0) == [True, False] * 2
     for row in triggers:
         field, time = Field.from_equatorial(row["ra"], row["dec"]), Instant.parse(row["trigger_time"]).agile
-        window = observe(Archive(tmp_path), field, time, time + 200, RESPONSE, True)
+        window = observe(tmp_path, field, time, time + 200)
         assert abs(field.b) > 20 and GRID.central_exposure(window.exposure) > 20e3
         expected = (source_counts(window, row["true_flux"]) + 10.4e-5 * window.exposure.ravel())[
             GRID.offsets < 10
         ]
         low, high = stats.poisson.interval(0.9999, expected.sum())
-        assert low <= len(window.photons.within(10)) <= high
+        assert low <= (GRID.offsets[window.pixels] < 10).sum() <= high
     with pytest.raises(GrbrayError, match="another archive"):
         write_demo(tmp_path, hours=8)
 
