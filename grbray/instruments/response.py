@@ -8,6 +8,7 @@ import numpy as np
 from grbray.sky.events import Events
 
 ERG_PER_MEV = 1.602176634e-6
+FADE = 10.0  # degrees beyond the last tabulated angle, over which the area falls to nothing
 
 
 def power_law_integral(low: np.ndarray | float, high: np.ndarray | float, power: float) -> np.ndarray:
@@ -49,10 +50,18 @@ class ChannelResponse:
         spectrum = power_law_integral(self.true_edges[:-1], self.true_edges[1:], -index)
         return spectrum @ self.areas / power_law_integral(*self.band, -index)
 
+    def area_at(self, index: float, off_axis: np.ndarray) -> np.ndarray:
+        """As `area`, at any angles."""
+        angles = np.append(self.area_angles, self.area_angles[-1] + FADE)
+        return np.array([np.interp(off_axis, angles, np.append(row, 0)) for row in self.area(index)])
+
+    def yields(self, index: float) -> np.ndarray:
+        """By channel, in proportion to the photons that a flux gives over the field of view."""
+        return self.area(index) @ np.sin(np.radians(self.area_angles))
+
     def shares(self, index: float) -> np.ndarray:
-        """How a source's recorded photons divide among the channels, over the field of view."""
-        recorded = self.area(index) @ np.sin(np.radians(self.area_angles))
-        return recorded / recorded.sum()
+        """How a source's recorded photons divide among the channels."""
+        return self.yields(index) / self.yields(index).sum()
 
     def mean_photon_erg(self, index: float) -> float:
         energy, number = (power_law_integral(*self.band, power) for power in (1 - index, -index))

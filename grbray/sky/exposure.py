@@ -65,6 +65,11 @@ class AngularLaw:
         """The law times the live time, by row and direction."""
         return self.sums(directions, history, None, np.arange(len(history.time)), len(history.time))
 
+    def off_axis_value(self, angle: np.ndarray, channels: np.ndarray) -> np.ndarray:
+        steps = self.off_axis.shape[1] - 1
+        entries = np.minimum(_chord(angle) / _chord(self.max_off_axis) * steps, steps)
+        return self.off_axis[channels, entries.astype(np.intp)]
+
     def _may_see(self, directions: np.ndarray, boresight: np.ndarray) -> np.ndarray:
         """Rows whose field of view touches a cone that holds all the directions."""
         axis = directions.sum(axis=0)
@@ -75,7 +80,7 @@ class AngularLaw:
         return boresight @ (axis / length) >= np.cos(np.radians(reach)) - 2 * (reach >= 180)
 
 
-def _chord(angle: float) -> float:
+def _chord(angle: np.ndarray | float) -> np.ndarray:
     return 2 * np.sin(np.radians(angle / 2))
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 Interval = tuple[float, float]
 
 # Rounding leaves shorter slivers than this between files that abut.
@@ -28,3 +30,7 @@ def subtract(intervals: list[Interval], removed: Iterable[Interval]) -> list[Int
 
 def duration(intervals: list[Interval]) -> float:
     return float(sum(stop - start for start, stop in intervals))
+
+
+def inside(intervals: list[Interval], time: np.ndarray) -> np.ndarray:
+    return np.searchsorted(np.ravel(intervals), time, side="right") % 2 == 1

@@ -20,7 +20,12 @@ class PointingHistory:
     earth: np.ndarray
 
     def between(self, tmin: float, tmax: float) -> "PointingHistory":
-        rows = slice(*np.searchsorted(self.time, [tmin, tmax]))
+        return self[slice(*np.searchsorted(self.time, [tmin, tmax]))]
+
+    def weighted(self, livetime: np.ndarray) -> "PointingHistory":
+        return PointingHistory(self.time, livetime, self.boresight, self.earth)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "PointingHistory":
         return PointingHistory(self.time[rows], self.livetime[rows], self.boresight[rows], self.earth[rows])
 
 

@@ -35,6 +35,10 @@ class SkyPrior:
     spacing: float  # degrees
 
     @classmethod
+    def point(cls, direction: np.ndarray, spacing: float = 0.0) -> "SkyPrior":
+        return cls(direction, direction[None], np.ones(1), spacing)
+
+    @classmethod
     def circle(
         cls,
         ra: float,
@@ -51,7 +55,7 @@ class SkyPrior:
         widths = np.hypot(statistical, radii * gaussian_width(1, 0.68))
         centre = unit_vectors(ra, dec)
         if widths.max() < resolution / 8:
-            return cls(centre, centre[None], np.ones(1), 2 * float(widths.max()))
+            return cls.point(centre, 2 * float(widths.max()))
 
         offsets = np.linspace(0, min(4 * widths.max(), 180), 400)
         outside = np.exp(-0.5 * (offsets[:, None] / widths) ** 2) @ shares
@@ -70,10 +74,14 @@ class SkyPrior:
     def offsets(self) -> np.ndarray:
         return separations(self.directions, self.centre)
 
+    @cached_property
+    def _enclosed(self) -> tuple[np.ndarray, np.ndarray]:
+        order = np.argsort(self.offsets)
+        return np.cumsum(self.weights[order]), self.offsets[order]
+
     def radius(self, share: float = 1.0) -> float:
         """Degrees about the centre that hold `share` of the weight."""
-        order = np.argsort(self.offsets)
-        return float(np.interp(share, np.cumsum(self.weights[order]), self.offsets[order]))
+        return float(np.interp(share, *self._enclosed))
 
     def allows(self, direction: np.ndarray, radius: float) -> bool:
         """Whether a position with a 90% error of `radius` degrees can be this trigger's burst."""

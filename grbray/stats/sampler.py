@@ -117,6 +117,7 @@ def calibrate(
     observed: np.ndarray,
     tie: float,
     most_at_once: int,
+    most: int = MAX_SAMPLES,
 ) -> Significance:
     """The significance of each of several scores, from as many samples as the first one's error needs.
 
@@ -137,7 +138,7 @@ def calibrate(
     while True:
         every, weights = np.concatenate(scores), sampler.weights
         first = significance(0)
-        wanted = min(_samples_needed(first, len(sampler)), MAX_SAMPLES)
+        wanted = min(_samples_needed(first, len(sampler)), most)
         if wanted <= len(sampler):
             break
         draw(max(wanted - len(sampler), _FIRST_SAMPLES), _aimed_at(first.sigma + np.isnan(first.p_value_err)))

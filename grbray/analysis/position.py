@@ -1,0 +1,72 @@
+"""Where a detected burst lies, from its photons alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from grbray.analysis.background import Background
+from grbray.analysis.window_photons import WindowPhotons
+from grbray.sky.directions import cone_solid_angle, separations
+from grbray.sky.prior import spread_about
+from grbray.stats.footprints import log_products
+from grbray.stats.mixture import fit_count, memberships
+from grbray.stats.psf import psf_table
+
+CONTAINMENT = 0.9
+WHOLE_PSF = 0.995
+_POINTS = 800
+_NEGLIGIBLE = 9.0  # in log, below the peak
+_MOST_STEPS = 14
+_MOST_TIMES = 48  # of photons, at which the cuts' effect on the PSF is taken
+_LEAST_CONTAINMENT = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Position:
+    direction: np.ndarray
+    radius: float  # degrees that hold 90% of the posterior
+    lattice: np.ndarray
+    posterior: np.ndarray  # at each point of the lattice; they add up to 1
+
+
+def locate(background: Background, rows: slice, start: np.ndarray, reach: float) -> Position:
+    """With a flat prior within `reach` degrees of `start`, which moves if the photons point beyond it."""
+    optics, history = background.stretch.optics, background.timeline.history[rows]
+    centre, radius, best = start, reach, start
+    margin = float(optics.psf.containment(WHOLE_PSF).max())
+    for step in range(_MOST_STEPS):
+        if step == 0 or radius == reach:
+            photons = WindowPhotons.about(background, centre, radius + margin)
+            photons = photons[photons.during(rows)]
+        lattice = spread_about(centre, radius, _POINTS)
+        spacing = np.degrees(np.sqrt(cone_solid_angle(radius) / _POINTS))
+        psf = psf_table(optics.response, spacing)
+        exposure = max(optics.source().sums(best[None], history)[0, 0], 1e-30)
+        odds = photons.psf_at(best, psf) * photons.gains / exposure
+        count = max(float(fit_count(odds)[0]), 1)
+        # Photons that an edge has cut away would otherwise push the position inwards.
+        times = photons.events.time[_typical(memberships(odds, count))]
+        kept = optics.containment().values(np.vstack([lattice, best]), background.stretch.rows_at(times))
+        logs = np.log(np.maximum(kept, _LEAST_CONTAINMENT)).sum(axis=0) / max(len(times), 1)
+        fluxes = count / exposure * np.exp(logs[-1] - logs[:-1])
+        likelihood = log_products(photons.footprints(lattice, psf), photons.gains, fluxes[:, None])[:, 0]
+        best, likelihood = lattice[likelihood.argmax()], likelihood - likelihood.max()
+        needed = float(separations(lattice[likelihood > -_NEGLIGIBLE], best).max()) + 1.5 * spacing
+        if separations(best, centre) > radius - spacing:
+            centre = best
+        elif needed < 0.7 * radius:
+            centre, radius = best, max(needed, radius / 5)
+        else:
+            break
+    posterior = np.exp(likelihood) / np.exp(likelihood).sum()
+    offsets = separations(lattice, best)
+    order = np.argsort(offsets)
+    enclosing = np.interp(CONTAINMENT, np.cumsum(posterior[order]), offsets[order])
+    return Position(best, float(np.hypot(enclosing, optics.response.position_error)), lattice, posterior)
+
+
+def _typical(weights: np.ndarray) -> np.ndarray:
+    """Indices, repeated in proportion to `weights`."""
+    if not weights.sum() > 0:
+        return np.zeros(0, int)
+    return np.searchsorted(np.cumsum(weights), (np.arange(_MOST_TIMES) + 0.5) / _MOST_TIMES * weights.sum())
