@@ -3,7 +3,11 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+from grbray.compile_cache import ensure_writable
+
+__version__ = "0.3.0"
+
+ensure_writable()
 
 # Resolved on first use, so that `import grbray` loads neither Ray nor TensorFlow.
 _PUBLIC = {

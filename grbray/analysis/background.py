@@ -152,7 +152,7 @@ class Background:
         return SteadySky(self.stretch.events.directions[events[used]], self.stretch.level)
 
     def beneath(self, events: np.ndarray) -> np.ndarray:
-        """The background at events in the windows: counts/cm²/s/sr, over the response's share for the channel.
+        """The counts/cm²/s/sr at events in the windows, for each one's channel over its usual share.
 
         The sky comes from outside the windows, so that a burst is not subtracted from itself.
         """

@@ -16,7 +16,7 @@ _LEAST_EXPOSURE = 0.25  # of the mean: a limit is not weakened for the sake of p
 
 
 class Case(NamedTuple):
-    """A flux F gives F · `yields` photons at each position, or with a yield of 0 is not said to hold there."""
+    """A flux F gives F · `yields` photons at each position. Where the yield is 0, nothing is claimed."""
 
     rows: slice
     exposures: np.ndarray

@@ -244,7 +244,9 @@ def _add_status(result: Result, background: Background, detection: Detection | N
     if any(within(observation.flagged, *searched) for searched in timeline.searched):
         cautions.append((Status.FLAGGED_TIME, "the files flag some of the searched time as bad"))
     if not background.is_measured:
-        note = "too little data outside the windows, so the sky is taken for flat and a steady source is not ruled out"
+        note = (
+            "too little data outside the windows: the sky is taken for flat, and no steady source ruled out"
+        )
         cautions.append((Status.NO_BACKGROUND, note))
     if cautions:
         result.status = cautions[0][0]

@@ -25,16 +25,29 @@ def search(
     error_radius: Annotated[
         float | None, typer.Option(help="Its 68% error radius, degrees. [default: 0]")
     ] = None,
+    columns: triggers.Columns = None,
+    window: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="START:STOP",
+            help="Seconds from the trigger; repeatable. [default: nine, from -64 to 4096; paper: 0:200]",
+        ),
+    ] = None,
+    index: Annotated[
+        float | None, typer.Option(help="Photon index of the limits: 2 for E^-2. [default: 2.1]")
+    ] = None,
+    sources: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Steady sources to name beside a detection, such as 4FGL."),
+    ] = None,
     preset: triggers.Preset = "default",
     max_error: triggers.MaxError = None,
     min_latitude: triggers.MinLatitude = None,
     start: triggers.Start = None,
     stop: triggers.Stop = None,
-    min_exposure: Annotated[
-        float | None, typer.Option(help="Least cm² s. [default: 5e3; paper: 20e3]")
-    ] = None,
+    min_exposure: Annotated[float | None, typer.Option(help="Least cm² s. [default: 0; paper: 20e3]")] = None,
     max_background_hours: Annotated[
-        float | None, typer.Option(help="Longest window before a trigger. [default: 32]")
+        float | None, typer.Option(help="Hours of background data. [default: 32, or four times the windows]")
     ] = None,
     dispersion: Annotated[
         bool | None, typer.Option(help="Energy dispersion in the exposure. [default: on; paper: off]")

@@ -7,12 +7,13 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
+from grbray.analysis.record import Details
 from grbray.maps.grid import APERTURE_RADIUS, GRID
 from grbray.report import formats
 from grbray.report.figures import DPI, drawable
 from grbray.report.formats import Row
 from grbray.report.smoothing import smoothed
-from grbray.sky.directions import Field, project, separations, unit_vectors
+from grbray.sky.directions import Field, project, unit_vectors
 
 # The layouts are fixed, since solving them would double the time that a detection takes.
 _SIZE = (5.4, 5.4)
@@ -20,9 +21,11 @@ _PALE = LinearSegmentedColormap.from_list("pale", ["white", "#6fb3ec"])  # so th
 _MARGIN = 9.0  # degrees shown beyond the searched positions
 
 
-def sky_map(row: Row, details: dict[str, Any]) -> Figure:
-    field, photons = Field.from_equatorial(row["ra"], row["dec"]), details["photons"]
-    directions = unit_vectors(photons["ra"], photons["dec"]) @ field.equatorial_axes.T
+def sky_map(row: Row, details: Details) -> Figure:
+    field, photons = Field.from_equatorial(row["ra"], row["dec"]), details.photons
+    directions = (
+        unit_vectors([one.ra for one in photons], [one.dec for one in photons]) @ field.equatorial_axes.T
+    )
     pixels = GRID.pixel_of(directions)
     counts = np.bincount(pixels[pixels >= 0], minlength=GRID.size**2).reshape(GRID.shape)
 
@@ -57,38 +60,24 @@ def sky_map(row: Row, details: dict[str, Any]) -> Figure:
     return figure
 
 
-def exposure_and_arrivals(row: Row, details: dict[str, Any]) -> Figure:
+def exposure_and_arrivals(row: Row, details: Details) -> Figure:
     figure = Figure(_SIZE, DPI)
-    axes = figure.add_axes((0.3, 0.575, 0.335, 0.335))
-    edge = GRID.half_width
-    exposure = np.array(details["exposure_map"]) / 1e3
-    image = axes.imshow(
-        exposure, origin="lower", extent=(edge, -edge, -edge, edge), vmin=0, interpolation="none"
-    )
-    axes.add_patch(Circle((0, 0), APERTURE_RADIUS, fill=False, ec="white"))
-    axes.set(xlabel="Offset in l (deg)", ylabel="Offset in b (deg)", title=_title(row))
-    figure.colorbar(image, figure.add_axes((0.65, 0.575, 0.025, 0.335)), label="Exposure (10³ cm² s)")
-
-    live = figure.add_axes((0.135, 0.09, 0.715, 0.33))
-    areas = details["live_area"]
-    edges = np.minimum(np.arange(len(areas) + 1) * details["time_bin"], row["window"])
-    live.stairs(areas, edges, fill=True, color="0.85", label="effective area")
-    live.set(xlim=(0, row["window"]), xlabel="Seconds after the trigger", ylabel="Effective area (cm²)")
-
-    arrivals, photons = live.twinx(), details["photons"]
-    time, energy = np.array(photons["time"]), np.array(photons["energy"])
-    offsets = separations(unit_vectors(photons["ra"], photons["dec"]), unit_vectors(row["ra"], row["dec"]))
-    membership = np.array(photons["burst_probability"], float)
-    located = np.isfinite(membership).any()
-    own = membership >= 0.5 if located else offsets < APERTURE_RADIUS
-    label = "probably the burst's" if located else f"within {APERTURE_RADIUS:g}°"
+    live = figure.add_axes((0.135, 0.2, 0.715, 0.7))
+    start, stop = np.array(details.area.start), np.array(details.area.stop)
+    live.bar(start, details.area.value, stop - start, align="edge", color="0.85", label="effective area")
+    live.set(xlabel="Seconds after the trigger", ylabel="Effective area (cm²)", title=_title(row))
+    arrivals = live.twinx()
+    time, energy, chance = np.array(
+        [(one.time, one.energy, one.burst_probability) for one in details.photons]
+    ).T
+    own, label = chance >= 0.5, "probably the burst's"
     arrivals.scatter(time[own], energy[own], 14, "tab:blue", label=label)
     arrivals.scatter(time[~own], energy[~own], 14, "none", ec="0.3", label="other photons")
     arrivals.set(yscale="log", ylim=(80, 12e3), ylabel="Energy (MeV)")
     # Plain labels spare the start-up of Matplotlib's mathematics.
     arrivals.set_yticks([100, 300, 1000, 3000, 10000], ["100", "300", "1000", "3000", "10000"])
     arrivals.minorticks_off()
-    figure.legend(loc="center", bbox_to_anchor=(0.5, 0.45), ncols=3, frameon=False, fontsize=11)
+    figure.legend(loc="lower center", ncols=3, frameon=False, fontsize=11)
     return figure
 
 

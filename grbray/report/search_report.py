@@ -1,11 +1,13 @@
 """The report of a search. Matplotlib is imported only if there is something to draw."""
 
 import re
+from dataclasses import asdict
 from typing import Any
 
 from astropy.table import Table
 
 from grbray import storage
+from grbray.analysis.record import Details, Record
 from grbray.report import listings
 from grbray.report.circular import draft_circular
 from grbray.report.formats import Row, rows_of
@@ -20,22 +22,25 @@ _OWN_FIGURE = re.compile(r"(row\d+-[\w-]*(sky|arrivals)|controls)\.(png|pdf)")
 def write_search_report(
     folder: str,
     results: Table,
-    detections: dict[int, dict[str, Any]],
+    records: list[Record],
     rejected: Table,
     controls: Table | None,
 ) -> None:
-    """`detections` holds the photons and exposure of each detection, by its row of `results`."""
+    """There is a record for each row of `results`."""
+    detections = {row: record.details for row, record in enumerate(records) if record.details}
     rows = rows_of(results)
     for index, row in enumerate(rows):
         row["row"] = index
     found = [rows[index] for index in detections]
     # Bright bursts share one bound on the significance.
-    found.sort(key=lambda row: (-round(row["sigma"], 1 if row["sigma_is_lower_bound"] else 9), -row["n_on"]))
+    found.sort(
+        key=lambda row: (-round(row["sigma"], 1 if row["sigma_is_lower_bound"] else 9), -row["n_burst"])
+    )
     for row in found:
         details = detections[row["row"]]
         row["anchor"] = _file_stem(row)
         row["circular"] = draft_circular(row, results.meta)
-        row["photons"], row["n_photons"] = _photon_listing(details), len(details["photons"]["time"])
+        row["photons"], row["n_photons"] = _photon_listing(details), len(details.photons)
 
     provenance = {key: value for key, value in results.meta.items() if key != "summary"}
     images = _draw(storage.join(folder, FIGURES), provenance, found[:MOST_DRAWN], detections, controls)
@@ -60,9 +65,8 @@ def _file_stem(row: Row) -> str:
     return "-".join([f"row{row['row']}", *re.findall(r"[A-Za-z0-9]+", (row["name"] or "")[:32])])
 
 
-def _photon_listing(details: dict[str, Any]) -> Listing:
-    columns = details["photons"]
-    photons = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+def _photon_listing(details: Details) -> Listing:
+    photons = [asdict(photon) for photon in details.photons]
     photons.sort(key=lambda photon: -(photon["burst_probability"] or 0))
     return Listing(listings.PHOTON_COLUMNS, sorted(photons[:MOST_PHOTONS], key=lambda photon: photon["time"]))
 
@@ -71,7 +75,7 @@ def _draw(
     folder: str,
     provenance: dict[str, Any],
     rows: list[Row],
-    detections: dict[int, dict[str, Any]],
+    detections: dict[int, Details],
     controls: Table | None,
 ) -> dict[str, bytes]:
     """Save the figures, and return each one's PNG by its name."""

@@ -1,6 +1,7 @@
-"""The `search` stage: the paper's Table 2 for any list of triggers."""
+"""The `search` stage: a row for each trigger, as in the paper's Table 2."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 from astropy.table import MaskedColumn, Table
 
 from grbray import storage
+from grbray.analysis.record import Photon, Record
+from grbray.analysis.result import Result, Status, WindowResult
 from grbray.archive import Archive
 from grbray.cluster.fanout import fan_out
 from grbray.cluster.placement import Device
@@ -16,19 +19,23 @@ from grbray.instruments.agile.response import load_response
 from grbray.report.page import FIGURES, REPORT
 from grbray.settings import require_positive
 from grbray.sky.time import utc_to_agile
+from grbray.sky.windows import LONGEST, PAPER_WINDOW
 from grbray.stages.calibration_tables import PaperCalibration
 from grbray.stages.models import load_model
 from grbray.stages.records import provenance
-from grbray.stages.search_tables import add_catalogue_statistics, photon_table, result_rows
-from grbray.stages.search_trigger import RECORDS, Record, SearchSettings, Target, TriggerSearch
+from grbray.stages.search_tables import add_catalogue_statistics, result_rows, table_by_trigger
+from grbray.stages.search_trigger import RECORDS, SearchSettings, Target, TriggerSearch
 from grbray.stages.stage import Stage, digest_of
 from grbray.tables import write_table
 from grbray.triggers.cuts import TriggerCuts, failed_cuts
 from grbray.triggers.read import Source, given_triggers
+from grbray.triggers.steady_sources import SteadySources, read_sources
 
-RESULTS, PHOTONS, REJECTED, CONTROL = "results.ecsv", "photons.ecsv", "rejected.ecsv", "control.ecsv"
+RESULTS, WINDOWS, PHOTONS = "results.ecsv", "windows.ecsv", "photons.ecsv"
+REJECTED, CONTROL = "rejected.ecsv", "control.ecsv"
 SHIFT_SECONDS = 1350.0  # three spins, so that a control is often exposed as its trigger is
 MAX_SHIFTS = 1000
+_SOURCE_MARGIN = 1.4  # from a 90% radius to a 99% one
 _S3_REQUESTS_AT_ONCE = 10  # the size of boto's pool of connections
 _TARGET_COLUMNS = ("time_uncertainty", "ra", "dec", "error_radius", "error_containment", "position_source")
 
@@ -42,6 +49,10 @@ def search(
     ra: Any = None,
     dec: Any = None,
     error_radius: Any = None,
+    columns: str | Mapping[str, str] | None = None,
+    window: str | Iterable[Any] | None = None,
+    index: float | None = None,
+    sources: storage.Location | None = None,
     preset: str = "default",
     max_error: float | None = None,
     min_latitude: float | None = None,
@@ -63,17 +74,26 @@ def search(
     """
     require_positive(workers=workers)
     if archive is None:
-        raise GrbrayError("give the archive to search: a folder of EVT and LOG files, or an index file")
+        raise GrbrayError(
+            "give the archive to search: a folder of event and pointing files, or an index file"
+        )
     if not 0 <= shifts <= MAX_SHIFTS or (shifts and out is None):
         raise GrbrayError(f"shifts must be from 0 to {MAX_SHIFTS}, and need an output folder")
     cuts = TriggerCuts.preset(preset, max_error=max_error, min_latitude=min_latitude, start=start, stop=stop)
     settings = SearchSettings.preset(
-        preset, min_exposure=min_exposure, max_background_hours=max_background_hours, dispersion=dispersion
+        preset,
+        window=window,
+        index=index,
+        min_exposure=min_exposure,
+        max_background_hours=max_background_hours,
+        dispersion=dispersion,
     )
-    triggers = given_triggers(files, time, ra, dec, error_radius)
-    trained, response = load_model(model), load_response(irf)
+    triggers = given_triggers(files, time, ra, dec, error_radius, columns, outputs=[out] if out else [])
+    steady_sources = None if sources is None else read_sources(sources)
+    trained, source = load_model(model), Archive(archive)
     paper_table = None if calibration is None else PaperCalibration.open(calibration, trained)
-    source = Archive(archive)
+    if paper_table and not (source.instrument.has_network and PAPER_WINDOW in settings.window):
+        raise GrbrayError(f"--calibration is for the network's scores in the window {PAPER_WINDOW}")
 
     configuration = {
         "triggers": digest_of(
@@ -81,45 +101,50 @@ def search(
         ),
         "archive": source.name,
         "cuts": cuts.model_dump(),
-        "settings": settings.model_dump(),
+        "settings": settings.model_dump(mode="json"),
         "model": trained.digest,
-        "response": {"name": response.name, "digest": response.digest},
+        "response": source.instrument.response_identity(irf),
         "seed": 0,
     }
-    outputs = [RESULTS, PHOTONS, REJECTED, CONTROL, REPORT]
-    stage = None if out is None else Stage(out, "search", configuration, outputs, resumed=[RECORDS, FIGURES])
+    outputs, resumed = [RESULTS, WINDOWS, PHOTONS, REJECTED, REPORT], [RECORDS, FIGURES, CONTROL]
+    stage = None if out is None else Stage(out, "search", configuration, outputs, resumed=resumed)
+    if stage:
+        stage.require_own_release()
     failed = failed_cuts(triggers.table, cuts)
-    searcher = TriggerSearch(stage.folder if stage else None, source, settings, response, trained)
-    found = dict(_search_all(searcher, _targets(triggers.table, failed == "", shifts), device, workers))
-
-    records = {target.row: record for target, record in found.items() if not target.shift}
-    results = result_rows(
-        triggers.table,
-        [records[row]["row"] if not cut else {"status": cut} for row, cut in enumerate(failed)],
+    searcher = TriggerSearch(
+        stage.folder if stage else None, source, settings, storage.absolute(irf) if irf else None, trained
     )
+    targets = _targets(triggers.table, failed == "", shifts, settings)
+    found = dict(_search_all(searcher, targets, device, workers))
+
+    records = [Record(Result(status=Status(cut or "ok"))) for cut in failed]
+    for target, record in found.items():
+        if not target.shift:
+            records[target.row] = record
+    if steady_sources:
+        _name_sources(records, steady_sources)
+    results = result_rows(triggers.table, [record.result for record in records])
     inputs = sorted({name for sources in triggers.table["sources"] for name in str(sources).split("; ")})
     results.meta = provenance(configuration=configuration, inputs=inputs, simulated=source.is_simulated)
     add_catalogue_statistics(results)
     results.meta["summary"]["set_aside"] = len(triggers.rejected)
     if paper_table is not None:
-        _add_table_sigma(results, paper_table, searcher)
+        results["sigma_paper_table"] = _table_sigma(records, paper_table, searcher)
     if stage is not None:
-        detections = {
-            row: record["detection"] for row, record in sorted(records.items()) if "detection" in record
-        }
-        _write(stage, results, detections, triggers.rejected, _controls(triggers.table, found))
+        _write(stage, results, records, triggers.rejected, _controls(triggers.table, found))
     return results
 
 
-def _targets(triggers: Table, kept: np.ndarray, shifts: int) -> list[Target]:
-    """In time order, so that neighbours share the archive's files. Controls lie before their trigger."""
-    times = utc_to_agile(triggers["trigger_time"])
+def _targets(triggers: Table, kept: np.ndarray, shifts: int, settings: SearchSettings) -> list[Target]:
+    """In time order, so that neighbours share their data. A control's windows end before its trigger's."""
+    times, targets = utc_to_agile(triggers["trigger_time"]), []
     columns = [triggers[name].tolist() for name in _TARGET_COLUMNS]
-    targets = [
-        Target(row, shift, float(times[row]) + shift, *(column[row] for column in columns))
-        for row in np.flatnonzero(kept).tolist()
-        for shift in (SHIFT_SECONDS * -step for step in range(shifts + 1))
-    ]
+    for row in np.flatnonzero(kept).tolist():
+        values = [column[row] for column in columns]
+        span = max(settings.span.stop, 0) - min(settings.span.start, 0) + min(values[0], LONGEST)
+        spacing = math.ceil(span / SHIFT_SECONDS) * SHIFT_SECONDS
+        offsets = (spacing * -step for step in range(shifts + 1))
+        targets += [Target(row, shift, float(times[row]) + shift, *values) for shift in offsets]
     return sorted(targets, key=lambda target: target.time)
 
 
@@ -139,17 +164,26 @@ def _search_all(
         )
 
 
-def _add_table_sigma(results: Table, paper_table: PaperCalibration, searcher: TriggerSearch) -> None:
-    usable = (results["detector"] == "cnn").filled(False) & (results["g_iso"] > 0).filled(False)
-    dispersion, response = searcher.settings.dispersion, searcher.response
-    sigma = np.ma.masked_all(len(results))
-    sigma[usable] = [
-        paper_table.sigma(row["score"], row["g_iso"], dispersion, response) for row in results[usable]
-    ]
+def _name_sources(records: list[Record], sources: SteadySources) -> None:
+    for result in (record.result for record in records):
+        if result.best_ra is not None and result.best_dec is not None and result.best_radius is not None:
+            names = sources.near(result.best_ra, result.best_dec, _SOURCE_MARGIN * result.best_radius)
+            result.nearby_sources = "; ".join(names) or None
+
+
+def _table_sigma(
+    records: list[Record], paper_table: PaperCalibration, searcher: TriggerSearch
+) -> MaskedColumn:
+    place, response = searcher.settings.window.index(PAPER_WINDOW), load_response(searcher.irf)
+    sigma = np.ma.masked_all(len(records))
+    for row, record in enumerate(records):
+        window, g_iso = record.windows[place] if record.windows else None, record.result.g_iso
+        if window and window.detector == "cnn" and window.score is not None and g_iso:
+            sigma[row] = paper_table.sigma(window.score, g_iso, searcher.settings.dispersion, response)
     description = (
         "the paper's method: the level of Table 1 that is reached, whatever the exposure; not calibrated"
     )
-    results["sigma_paper_table"] = MaskedColumn(sigma, description=description)
+    return MaskedColumn(sigma, description=description)
 
 
 def _controls(triggers: Table, found: dict[Target, Record]) -> Table | None:
@@ -160,19 +194,21 @@ def _controls(triggers: Table, found: dict[Target, Record]) -> Table | None:
         return None
     labels = triggers[[target.row for target in shifted]]["name", "trigger_time"]
     labels["shift"] = MaskedColumn([target.shift for target in shifted], unit="s")
-    controls = result_rows(labels, [found[target]["row"] for target in shifted])
+    controls = result_rows(labels, [found[target].result for target in shifted])
     add_catalogue_statistics(controls)
     return controls
 
 
 def _write(
-    stage: Stage, results: Table, detections: dict[int, Record], rejected: Table, controls: Table | None
+    stage: Stage, results: Table, records: list[Record], rejected: Table, controls: Table | None
 ) -> None:
     from grbray.report.search_report import write_search_report
 
+    photons = {row: record.details.photons for row, record in enumerate(records) if record.details}
     tables = {
         RESULTS: results,
-        PHOTONS: photon_table(results, detections),
+        WINDOWS: table_by_trigger(results, WindowResult, dict(enumerate(one.windows for one in records))),
+        PHOTONS: table_by_trigger(results, Photon, photons),
         REJECTED: rejected,
         CONTROL: controls,
     }
@@ -181,5 +217,7 @@ def _write(
         if table is not None:
             table.meta |= shared
             write_table(table, stage.path(name))
-    write_search_report(stage.folder, results, detections, rejected, controls)
+        elif storage.exists(stage.path(name)):
+            storage.remove(stage.path(name))
+    write_search_report(stage.folder, results, records, rejected, controls)
     stage.finish()

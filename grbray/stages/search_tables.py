@@ -1,28 +1,19 @@
 """A search's tables, with what a catalogue adds: chance detections and false-discovery rates."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from astropy.table import MaskedColumn, Table, hstack
 
-from grbray.analysis.columns import COLUMNS, masked_column
+from grbray.analysis.result import Result
+from grbray.analysis.search_columns import table_of
 from grbray.stats.counting import DETECTION_SIGMA, p_value_of, q_values
 
-_SEARCH_COLUMNS: dict[str, tuple[type, str | None, str]] = {
-    "window": (float, "s", "length of the searched window, from trigger_time"),
-    "covered": (float, "s", "how much of the window the archive's files cover"),
-    "background_window": (float, "s", "length of the window before the trigger"),
-    "search_radius": (float, "deg", "radius of the searched positions"),
-}
-_PHOTON_UNITS = {"time": "s", "energy": "MeV", "ra": "deg", "dec": "deg", "burst_probability": None}
 
-
-def result_rows(triggers: Table, rows: list[dict[str, Any]]) -> Table:
+def result_rows(triggers: Table, rows: Sequence[Result]) -> Table:
     """The triggers, each with its row."""
-    found = Table()
-    for name, details in (COLUMNS | _SEARCH_COLUMNS).items():
-        found[name] = masked_column(np.array([row.get(name) for row in rows], object), *details)
-    return hstack([triggers, found])
+    return hstack([triggers, table_of(Result, rows)])
 
 
 def add_catalogue_statistics(results: Table) -> None:
@@ -40,13 +31,9 @@ def add_catalogue_statistics(results: Table) -> None:
     }
 
 
-def photon_table(results: Table, detections: dict[int, dict[str, Any]]) -> Table:
-    """Every photon on the map of a detection. `time` counts from the trigger."""
-    rows = [row for row, details in detections.items() for _ in details["photons"]["time"]]
-    table = Table({"row": np.array(rows, int), "name": results["name"][rows]})
-    for name, unit in _PHOTON_UNITS.items():
-        values = np.array(
-            [value for details in detections.values() for value in details["photons"][name]], float
-        )
-        table[name] = MaskedColumn(values, mask=np.isnan(values), unit=unit)
+def table_by_trigger(results: Table, kind: type, members: Mapping[int, Sequence[Any]]) -> Table:
+    """Instances of the dataclass `kind`, each with the number and name of its row of `results`."""
+    rows = np.array([row for row, listed in members.items() for _ in listed], int)
+    table = table_of(kind, [member for listed in members.values() for member in listed])
+    table.add_columns([rows, results["name"][rows]], [0, 0], ["row", "name"])
     return table

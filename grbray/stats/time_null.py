@@ -29,7 +29,7 @@ class Arrivals(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Bursts:
-    """The hypotheses. A burst's contrast at photon i is fluxes[window, k, rung] gains[spectrum, i] psf[i, k]."""
+    """A burst's contrast at photon i is fluxes[window, k, rung] gains[spectrum, i] psf[i, k]."""
 
     footprints: Footprints
     gains: np.ndarray
