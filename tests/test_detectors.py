@@ -16,11 +16,13 @@ from grbray.maps.grid import GRID
 from grbray.maps.photons import scatter_photons
 from grbray.networks import layers
 from grbray.networks.architecture import COMPACT, PAPER, Architecture, Convolution
+from grbray.networks.encoding import Encoder
 from grbray.networks.model import Model
 from grbray.networks.network import Network
 from grbray.networks.sparse import SparseNetwork
 from grbray.stages.models import SHIPPED, find_architecture, load_model, save_model
 from grbray.stages.simulate import make_recipe
+from grbray.stages.stage import digest_of
 from grbray.stats.totals import FixedTotal, PoissonTotal, PredictedTotal
 
 RECIPE = make_recipe()
@@ -104,7 +106,9 @@ def architectures(draw):
         design["convolutions"].append(layer)
         size = layer.output_size(size)
     dense = draw(st.lists(st.integers(2, 8), max_size=2))
-    return Architecture(**design | {"dense": dense, "family": draw(st.sampled_from(["compact", "paper"]))})
+    even = {"fovea": None, "knees": ()}
+    kind = draw(st.sampled_from([{}, even, even | {"family": "paper"}]))
+    return Architecture(**design | {"dense": dense} | kind)
 
 
 @given(architectures())
@@ -129,7 +133,7 @@ def test_the_shipped_network_scores_as_in_keras_on_a_gpu_or_without_one(monkeypa
 
 
 def test_a_network_may_have_no_convolution():
-    flat = COMPACT.model_copy(update={"convolutions": (), "dense": ()})
+    flat = COMPACT.model_copy(update={"convolutions": (), "dense": (), "knees": ()})
     weights = [np.ones(shape) for shape in flat.weight_shapes]
     photons = scatter_photons(np.random.default_rng(0), np.arange(3), GRID.offsets < 5)
     assert Network(flat, weights).score(photons, RECIPE.exposure, 3.0) == pytest.approx([8, 16, 24])
@@ -165,6 +169,42 @@ def test_the_shipped_model_is_small_and_is_the_compact_architecture():
     assert load_model().architecture == COMPACT
 
 
+def test_a_model_and_a_data_set_of_version_0_2_keep_their_digests_and_scores(tmp_path):
+    """The numbers are those that version 0.2.0 gives."""
+    design = {"family": "compact", "crop": 24.0, "pixel": 1.0, "dense": [32], "epochs": 4, "batch_size": 256}
+    design["convolutions"] = [
+        {"filters": f, "kernel": k, "stride": 2, "pool": 1} for f, k in ((8, 4), (16, 3))
+    ]
+    design["learning_rate"] = 0.004
+    shapes = Architecture(**design).weight_shapes
+    np.savez(
+        tmp_path / "weights.npz",
+        *[np.float32(np.sin(np.arange(np.prod(one)))).reshape(one) / 4 for one in shapes],
+    )
+    stored = {
+        "format_version": 1,
+        "digest": "564a4bf7f0fbd6c0",
+        "architecture": design,
+        "density_range": [0.1, 75],
+    }
+    (tmp_path / "model.json").write_text(json.dumps(stored))
+    survey = make_recipe(survey=True)
+    assert [digest_of(one.configuration) for one in (survey, RECIPE)] == [
+        "91201462c6583bfc",
+        "6ed0faea6bf388f8",
+    ]
+    scores = load_model(tmp_path).network.score(survey.draw(0, 5).photons, survey.exposure, 20.0)
+    assert scores == pytest.approx([5.533809, 6.154014, 5.533100, 5.756017, 5.596675], abs=1e-4)
+
+
+def test_a_fovea_has_fine_pixels_at_the_centre_and_loses_none_within_the_crop():
+    cells = Encoder(COMPACT, RECIPE.exposure).cells
+    sizes = np.bincount(cells[cells >= 0]).reshape(COMPACT.size, COMPACT.size)
+    assert sizes.sum() == (COMPACT.crop / GRID.pixel) ** 2
+    assert (sizes == sizes[::-1].T).all()
+    assert 0 < sizes[10, 10] <= 4 and sizes[0, 0] > 50
+
+
 def test_a_model_is_refused_if_altered_pickled_or_newer(tmp_path):
     folder = shutil.copytree(SHIPPED, tmp_path / "model")
     np.savez(folder / "weights.npz", *[array + 1 for array in load_model().weights])
@@ -186,6 +226,9 @@ def test_a_model_is_refused_if_altered_pickled_or_newer(tmp_path):
     [
         ({"convolutions": [{"filters": 4, "kernel": 99}]}, "shrink"),
         ({"pixel": 0.7}, "multiple"),
+        ({"family": "paper"}, "no knees"),
+        ({"family": "paper", "knees": []}, "no fovea"),
+        ({"knees": [0]}, "knees"),
         ({"epoch": 3}, "epoch"),
         ({"dense": [10**9]}, "limit"),
     ],

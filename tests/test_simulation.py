@@ -32,6 +32,13 @@ def test_background_counts_are_poisson_and_follow_the_exposure():
     )
 
 
+def test_maps_of_all_windows_span_their_backgrounds_with_bursts_about_the_threshold():
+    examples = make_recipe(all_windows=True).examples("test", 4000)
+    assert examples.density.min() < 1e-3 and examples.density.max() > 600
+    for chosen in (examples.density < 0.01, examples.density > 200):
+        assert 0.25 < np.mean(examples.log_ratio[chosen & (examples.label > 0)] < 11) < 0.75
+
+
 def test_streams_differ_by_shard_set_seed_and_configuration():
     recipe = make_recipe(grb_fraction=0)
     draws = [recipe.draw(stream, 50) for stream in (0, 1, "test", "validation")]

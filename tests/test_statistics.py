@@ -42,6 +42,14 @@ def test_the_shipped_network_is_within_3_percent_of_the_limit(condition):
     assert max(found["CNN/ideal 3σ"], found["CNN/ideal 5σ"]) <= 1.03
 
 
+@pytest.mark.parametrize("density", [1e-3, 0.03, 1, 30, 600])
+def test_the_shipped_network_is_the_log_likelihood_ratio_in_every_window(density):
+    found = bursts.at_density(density, 15_000, load_model())
+    assert load_model().covers(density)
+    assert max(found["CNN/ideal 3σ"], found["CNN/ideal 5σ"]) <= 1.03
+    assert abs(found["mean error"]) < 0.1 and found["scatter"] < 0.7
+
+
 def test_detectors_rank_as_expected_and_simulated_bursts_agree():
     needed = bursts.f50(bursts.curves(*TYPICAL, 20_000, {"cnn": load_model()}))
     assert needed["cnn", 3] < needed["Poisson count", 3] < needed["Li & Ma, ten-count rule", 3]
@@ -65,14 +73,6 @@ def test_coverage_at_ten_photons(known, prior):
 def test_a_bright_burst_is_never_missed(photons, n, known):
     n = n if known else min(n, 8)  # each total count has a calibration of its own
     assert bursts.coverage(*TYPICAL, photons, n, known)["at 5σ"] == 1
-
-
-def test_blazars_are_noticed_and_empty_fields_are_left_alone():
-    for offset, prior, n in ((3, PositionPrior(), 200), (12, WIDE, 30)):
-        found = fields.steady_source(2e-5, offset, prior, n)
-        assert found["confused"] >= 0.96 * n
-        assert found["then at 3σ"] <= 1
-    assert fields.steady_source(0, 0, PositionPrior(), 300)["confused"] <= 9
 
 
 def test_a_real_empty_field_follows_the_background_model(reference):

@@ -6,7 +6,9 @@ from astropy.table import Table
 from benchmarks.validation.scenes import burst_maps, exposure_of
 from grbray.analysis.one_map import analyse
 from grbray.maps.conditions import G_ISO_UNIT, Conditions, KnownBackground, PositionPrior
+from grbray.maps.grid import GRID
 from grbray.networks.comparison import efficiency_curves
+from grbray.networks.metrics import SensitivityProbe
 from grbray.networks.model import Model
 from grbray.sky.directions import deproject
 from grbray.stages.models import load_model
@@ -30,6 +32,19 @@ def sensitivity(shape: str, centre: float, g_iso: float, n: int, model: Model | 
     return row | {
         f"CNN/ideal {sigma}σ": needed["cnn", sigma] / needed["likelihood ratio", sigma] for sigma in (3, 5)
     }
+
+
+def at_density(density: float, n: int, model: Model) -> dict:
+    """On a flat exposure, as in a search, with a background of `density` counts per sr."""
+    exposure = GRID.solid_angles.reshape(GRID.shape)
+    likelihood = LikelihoodRatio(Templates.of(Conditions(exposure)))
+    probe = SensitivityProbe(likelihood, density * exposure.sum(), n, seed=1)
+    scores, row = model.network.score(probe.photons, exposure, probe.density), {}
+    for sigma in (3, 5):
+        ideal, cnn = (probe.f50(probe.efficiency(one, sigma)) for one in (probe.likelihood_scores, scores))
+        row |= {f"ideal F50 {sigma}σ": ideal, f"CNN/ideal {sigma}σ": cnn / ideal}
+    errors = (scores - probe.likelihood_scores)[probe.likelihood_scores < 20]
+    return row | {"mean error": errors.mean(), "scatter": errors.std()}
 
 
 def coverage(

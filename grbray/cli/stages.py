@@ -53,7 +53,11 @@ def simulate(
         float | None, typer.Option(metavar="F", help="Share with a burst. [default: 0.5]")
     ] = None,
     survey: Annotated[
-        bool, typer.Option("--survey", help="Span all exposures and backgrounds, to train a compact network.")
+        bool, typer.Option("--survey", help="Span all exposures and backgrounds of a 200 s map.")
+    ] = False,
+    all_windows: Annotated[
+        bool,
+        typer.Option("--all-windows", help="Span those of all windows from 1 s to 4096 s, as `train` does."),
     ] = False,
     exposure: options.Exposure = None,
     conditions: Annotated[str | None, folder_option("Output of `grbray study conditions`.")] = None,
@@ -63,7 +67,7 @@ def simulate(
     shard_maps: options.ShardMaps = None,
     workers: options.Workers = None,
 ) -> None:
-    """Simulate 200 s maps into Parquet shards."""
+    """Simulate maps into Parquet shards."""
     arguments = given(**locals())
     from grbray.stages.simulate import simulate
 

@@ -1,10 +1,19 @@
 """Network architectures as plain data, which needs no Keras."""
 
 from math import prod
-from typing import Annotated, Literal, Self
+from operator import not_
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from grbray.maps.grid import GRID
 
@@ -12,6 +21,8 @@ MAX_PARAMETERS = 100_000_000
 SMOOTHING_WIDTH = 2.0  # degrees: the Gaussian of the paper's input
 SMOOTHING_RADIUS = 6.0  # where it is cut
 LOGIT_SCALE = 8.0  # of a compact network's output. Its errors count in full up to here, and relatively beyond
+# A compact network is told of the background's level: log(counts per sr / TYPICAL_DENSITY) / LEVEL_STEP.
+TYPICAL_DENSITY, LEVEL_STEP = 3.0, 3.0
 
 Family = Annotated[Literal["compact", "paper"], BeforeValidator(lambda name: str(name).lower())]
 
@@ -42,7 +53,12 @@ class Architecture(BaseModel):
 
     family: Family
     crop: float = Field(gt=0, le=2 * GRID.half_width)  # side of the central square, in degrees
-    pixel: float = Field(gt=0)  # degrees
+    pixel: float = Field(gt=0)  # degrees; with a fovea, the mean
+    # These two are left out of a description when unset, since a model's digest is that of its description.
+    # Pixels are finest within this many degrees of the centre, and grow in proportion beyond.
+    fovea: float | None = Field(None, ge=1, le=100, exclude_if=not_)
+    # A channel for each knee, in which a photon counts for log(1 + knee / background counts per sr).
+    knees: tuple[Annotated[PositiveFloat, Field(le=1e6)], ...] = Field((), max_length=8, exclude_if=not_)
     convolutions: tuple[Convolution, ...] = Field(max_length=16)
     dense: tuple[PositiveInt, ...] = Field(max_length=16)
     epochs: int = Field(ge=1, le=1000)
@@ -55,6 +71,10 @@ class Architecture(BaseModel):
             raise ValueError(
                 "pixel must be a multiple of 0.5°, and crop a whole number of pixels and of degrees"
             )
+        if self.knees and self.family == "paper":
+            raise ValueError("a paper network is not told of the background, so it has no knees")
+        if self.fovea and self.family == "paper":
+            raise ValueError("a paper network smooths its map, which needs even pixels and no fovea")
         if min(self.feature_sizes) < 1:
             raise ValueError(f"the convolutions shrink a map of {self.size} pixels to nothing")
         if self.parameters > MAX_PARAMETERS:
@@ -74,9 +94,15 @@ class Architecture(BaseModel):
             layers.append(
                 f"conv {layer.filters}x{layer.kernel}/{stride}" + f" pool {layer.pool}" * (layer.pool > 1)
             )
-        return ", ".join(
-            [f"{self.size} px of {self.pixel:g} deg", *layers, *(f"dense {units}" for units in self.dense)]
-        )
+        pixels = f"{self.size} px of {self.pixel:g} deg" + " on average" * bool(self.fovea)
+        return ", ".join([pixels, *layers, *(f"dense {units}" for units in self.dense)])
+
+    def cells_along(self, offsets: np.ndarray) -> np.ndarray:
+        """The input's row or column, for degrees from the centre along that axis."""
+        half = self.crop / 2
+        if self.fovea:
+            offsets = half * np.arcsinh(offsets / self.fovea) / np.arcsinh(half / self.fovea)
+        return (half + offsets) // self.pixel
 
     @property
     def feature_sizes(self) -> list[int]:
@@ -87,8 +113,15 @@ class Architecture(BaseModel):
 
     @property
     def channels(self) -> int:
-        """Of the input image. The second lets a photon count for more when the background is low."""
-        return 2 if self.family == "compact" else 1
+        """Of the input image. Several let a photon count for more when the background is low."""
+        return (len(self.knees) or 2) if self.family == "compact" else 1
+
+    def gains(self, level: Any, ops: Any = np) -> Any:
+        """What a photon adds to each channel of a compact network, in numpy or in Keras's `ops`."""
+        if not self.knees:
+            return ops.concatenate([ops.ones_like(level), level], axis=-1)
+        contrasts = np.float32(np.divide(self.knees, TYPICAL_DENSITY))
+        return ops.log1p(ops.exp(-LEVEL_STEP * level) * contrasts) / LEVEL_STEP
 
     @property
     def smoothing(self) -> np.ndarray:
@@ -148,10 +181,12 @@ PAPER = Architecture(
 
 COMPACT = Architecture(
     family="compact",
-    crop=24,
-    pixel=1,
+    crop=40,  # the PSF's reach: in a short window, a photon anywhere within it is a detection
+    pixel=2,
+    fovea=3,
+    knees=(0.1, 3, 100, 3000),
     convolutions=(Convolution(filters=8, kernel=4, stride=2), Convolution(filters=16, kernel=3, stride=2)),
-    dense=(32,),
+    dense=(48, 24),
     epochs=4,
     batch_size=256,
     learning_rate=4e-3,

@@ -7,10 +7,9 @@ import numpy as np
 
 from grbray.maps.grid import GRID
 from grbray.maps.photons import PhotonLists
-from grbray.networks.architecture import Architecture
+from grbray.networks.architecture import LEVEL_STEP, TYPICAL_DENSITY, Architecture
 
 _UNIT_EXPOSURE = 40e3  # cm² s at which one photon of an intensity map peaks at 1
-_TYPICAL_DENSITY = 3.0  # background counts per sr
 _RANDOM_KEYS = np.random.default_rng(0).integers(0, 2**64, GRID.size**2 + 1, np.uint64)
 
 
@@ -29,7 +28,7 @@ class Encoder:
         """The network's input cell for each pixel, or -1 outside its crop."""
         size, half = self.architecture.size, self.architecture.crop / 2
         x, y = GRID.centres
-        column, row = (half - x) // self.architecture.pixel, (half + y) // self.architecture.pixel
+        column, row = self.architecture.cells_along(-x), self.architecture.cells_along(y)
         inside = (np.abs(x) < half) & (np.abs(y) < half) & (self.exposure.ravel() > 0)
         return np.where(inside, row * size + column, -1).astype(np.int32)
 
@@ -58,5 +57,5 @@ class Encoder:
         cells[places], amplitudes[places] = self.cells[cropped.pixels], self.amplitudes[cropped.pixels]
         if self.architecture.family == "paper":
             amplitudes /= scale[:, None]
-        level = np.log(density / _TYPICAL_DENSITY) / 3
+        level = np.log(density / TYPICAL_DENSITY) / LEVEL_STEP
         return [cells, amplitudes, level.astype(np.float32)[:, None]]

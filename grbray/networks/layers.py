@@ -23,7 +23,7 @@ class Render(keras.layers.Layer):
 
     def __init__(self, architecture: Architecture, name: str) -> None:
         super().__init__(name=name)
-        self.size, self.channels = architecture.size, architecture.channels
+        self.size, self.channels, self.gains = architecture.size, architecture.channels, architecture.gains
         self.smoothing = smoothing_matrix(architecture) if architecture.family == "paper" else None
 
     def call(self, cells: Any, amplitudes: Any, level: Any) -> Any:
@@ -33,7 +33,7 @@ class Render(keras.layers.Layer):
         image = ops.reshape(image, [-1, self.size, self.size])
         if self.smoothing is not None:
             return ops.einsum("ij,njk->nik", self.smoothing, ops.matmul(image, self.smoothing))[..., None]
-        return ops.stack([image, image * level[:, :, None]], axis=-1)
+        return image[..., None] * self.gains(level, ops)[:, None, None]
 
     def compute_output_spec(self, cells: Any, amplitudes: Any, level: Any) -> Any:
         return keras.KerasTensor((None, self.size, self.size, self.channels))

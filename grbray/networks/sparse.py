@@ -61,7 +61,7 @@ class SparseNetwork:
         changes = _Changes(
             np.searchsorted(maps, np.arange(len(cells) + 1)),
             *np.divmod(cells[maps, slots], np.int32(self._architecture.size)),
-            np.hstack([values, values * level[maps]]) if compact else values,
+            values * self._architecture.gains(level)[maps] if compact else values,
         )
         for layer in self._layers:
             changes = _convolve(changes, layer)

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from operator import not_
 from typing import Self
 
 import numpy as np
@@ -32,17 +33,28 @@ class Population(BaseModel):
     max_flux: float = Field(5e-3, le=0.1)
     # Each map's exposure is scaled by a log-uniform factor in this range, and its flux by the inverse.
     exposure_scale: tuple[float, float] = (1.0, 1.0)
+    # A burst's photons grow as 1 + that factor, to this power. Unset, it is no part of a data set's digest.
+    burst_growth: float = Field(0.0, ge=0, le=1, exclude_if=not_)
 
     @model_validator(mode="after")
     def _ranges_are_ordered(self) -> Self:
-        if self.min_flux > self.max_flux or not 0 < self.exposure_scale[0] <= self.exposure_scale[1] <= 100:
+        if self.min_flux > self.max_flux or not 0 < self.exposure_scale[0] <= self.exposure_scale[1] <= 1000:
             raise ValueError("the ranges of flux and exposure_scale must be positive and rising")
         return self
+
+    @property
+    def mean_exposure_scale(self) -> float:
+        low, high = self.exposure_scale
+        return low if low == high else (high - low) / float(np.log(high / low))
 
 
 # A compact network sees only the product of exposure and background, so one scale spans both:
 # from 5e3 cm² s at g_iso = 3 to 2e5 cm² s at 30, with a margin. Faint bursts set its thresholds.
 SURVEY = Population(grb_fraction=0.75, g_iso_std=0, min_flux=5e-5, exposure_scale=(0.025, 18.0))
+# From a glimpse within 1 s to 4096 s of a bright sky. Bursts grow with the threshold of detection.
+ALL_WINDOWS = Population(
+    grb_fraction=0.75, g_iso_std=0, min_flux=3e-5, exposure_scale=(1e-4, 250.0), burst_growth=0.3
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +84,7 @@ def simulate_maps(
     if population.grb_fraction > 0:
         bursts = rng.random(n_maps) < population.grb_fraction
         flux[bursts] = _draw_fluxes(rng, int(bursts.sum()), population)
+        flux *= (1 + scale) ** population.burst_growth
         x[bursts], y[bursts] = draw_positions(rng, int(bursts.sum()))
         photons += burst_photons(rng, flux, x, y, exposure, response)
     return SimulatedMaps(

@@ -68,7 +68,7 @@ class Recipe:
     def photons_per_map(self) -> float:
         """Roughly, and on the high side."""
         population = self.population
-        background = population.g_iso_mean * G_ISO_UNIT * population.exposure_scale[1]
+        background = population.g_iso_mean * G_ISO_UNIT * population.mean_exposure_scale
         return float((background + 10 * population.min_flux * population.grb_fraction) * self.exposure.sum())
 
     @property

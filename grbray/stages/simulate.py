@@ -10,7 +10,7 @@ from grbray.instruments.agile import paper
 from grbray.instruments.agile.response import load_response
 from grbray.maps.read import read_exposure
 from grbray.settings import require_positive, validated
-from grbray.simulation.maps import SURVEY, Population
+from grbray.simulation.maps import ALL_WINDOWS, SURVEY, Population
 from grbray.simulation.spinning import reference_exposure
 from grbray.stages.dataset import INSTRUMENT, SHARD_MAPS, SHARD_PREFIX, DataSet, Recipe
 from grbray.stages.stage import Stage
@@ -26,6 +26,7 @@ def make_recipe(
     background: float | None = None,
     grb_fraction: float | None = None,
     survey: bool = False,
+    all_windows: bool = False,
     exposure: storage.Location | float | None = None,
     irf: storage.Location | None = None,
     conditions: storage.Location | None = None,
@@ -36,7 +37,7 @@ def make_recipe(
     """The paper's simulation, changed by the options of `grbray simulate`."""
     require_positive(background=background, shard_maps=shard_maps)
     response = load_response(irf)
-    population = (SURVEY if survey else Population()).model_dump()
+    population = (ALL_WINDOWS if all_windows else SURVEY if survey else Population()).model_dump()
     exposure_map, dispersion = reference_exposure(response), False
     if conditions is not None:
         study = _study_row(conditions, "conditions.ecsv", "exposure", "g_iso_mean", "g_iso_std", "dispersion")
@@ -104,6 +105,7 @@ def simulate(out: storage.Location, maps: int, *, workers: int | None = None, **
     if stage.is_finished and not shards:
         console.print(f"simulate: already done in {out}")
         return data
+    stage.require_own_release()
     data.save_instrument()
     seconds = recipe.seconds_per_map * sum(data.sizes[shard] for shard in shards)
     for _ in fan_out("simulate", stage.folder, data.ensure, shards, "cpu", workers, seconds):

@@ -48,7 +48,11 @@ def train(
         raise GrbrayError("give either --data or --maps, not both")
     if data is None:
         n_maps = maps or DEFAULT_MAPS[design.family]
-        shards = simulate(storage.join(out, "data"), n_maps, survey=design.family == "compact", seed=seed)
+        # Without knees, a network cannot follow a photon's worth from the shortest window to the longest.
+        compact, all_windows = design.family == "compact", bool(design.knees)
+        shards = simulate(
+            storage.join(out, "data"), n_maps, survey=compact, all_windows=all_windows, seed=seed
+        )
     else:
         shards = DataSet.open(data)
     if not 0 < shards.recipe.population.grb_fraction < 1:
