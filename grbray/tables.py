@@ -1,8 +1,9 @@
-"""The tables that grbray writes: ECSV, unless the file name asks for FITS, CSV or Parquet."""
+"""The tables that grbray writes, in the format that the file's name asks for."""
 
 import csv
 import io
 import json
+import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path, PurePath
@@ -13,24 +14,49 @@ from astropy.table import MaskedColumn, Table
 
 from grbray import storage
 from grbray.errors import GrbrayError
+from grbray.latex import latex_table
 
 FORMAT_VERSION = 1
-_FORMATS = {".fits": "fits", ".fit": "fits", ".csv": "ascii.csv", ".parquet": "parquet"}
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMATS = {
+    ".ecsv": "ascii.ecsv",
+    ".csv": "ascii.csv",
+    ".fits": "fits",
+    ".fit": "fits",
+    ".parquet": "parquet",
+    ".tex": "latex",
+}
+_FORMULA_STARTS = ("=", "+", "-", "@")
+# Control characters and line breaks would end a row or steer a terminal, and surrogates have no UTF-8.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+
+def require_table_name(location: storage.Location) -> str:
+    """The format of that name. One with no extension is ECSV."""
+    suffix = PurePath(location).suffix.lower() or ".ecsv"
+    if suffix not in _FORMATS:
+        raise GrbrayError(f"cannot write {location}: a table's name ends in one of {', '.join(_FORMATS)}")
+    return _FORMATS[suffix]
 
 
 def write_table(table: Table, location: storage.Location) -> None:
-    kind = _FORMATS.get(PurePath(location).suffix.lower(), "ascii.ecsv")
+    kind = require_table_name(location)
     table = table.copy()
+    table.convert_bytestring_to_unicode()
     table.meta["format_version"] = FORMAT_VERSION
     text_columns = [name for name in table.colnames if table[name].dtype.kind == "U"]
+    _rewrite_text(table, text_columns, _printable)
+    if kind == "latex":
+        storage.write_bytes(location, latex_table(table).encode())
+        return
     if kind == "ascii.csv":
-        _rewrite_text(table, text_columns, lambda text: "'" * text.startswith(_FORMULA_STARTS) + text)
+        _rewrite_text(
+            table, text_columns, lambda text: "'" * text.lstrip().startswith(_FORMULA_STARTS) + text
+        )
     if kind == "fits":
         # FITS holds ASCII only, and its header holds no nesting.
         _rewrite_text(table, text_columns, lambda text: text.encode("ascii", "backslashreplace").decode())
         table.meta = {"FORMATV": FORMAT_VERSION, "METADATA": json.dumps(table.meta)}
-    if kind == "ascii.ecsv" and any(np.char.startswith(table[name], "#").any() for name in text_columns):
+    if kind == "ascii.ecsv" and any(_has_hash(table[name]) for name in text_columns):
         # Unquoted, a row whose first value starts with # would be read back as a comment.
         writer = ascii.Ecsv()
         writer.data.splitter.quoting = csv.QUOTE_ALL
@@ -46,13 +72,21 @@ def write_table(table: Table, location: storage.Location) -> None:
         storage.write_bytes(location, Path(scratch, "table").read_bytes())
 
 
+def _printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def _has_hash(column: np.ndarray) -> bool:
+    return bool(np.char.startswith(np.char.lstrip(np.asarray(column)), "#").any())
+
+
 def _rewrite_text(table: Table, names: list[str], rewrite: Callable[[str], str]) -> None:
     for name in names:
-        column = table[name]
-        rewritten = [rewrite(text) for text in np.asarray(column)]
-        table[name] = MaskedColumn(
-            rewritten, dtype=str, mask=np.ma.getmaskarray(column), description=column.description
-        )
+        column, texts = table[name], np.asarray(table[name]).tolist()
+        if (rewritten := [rewrite(text) for text in texts]) != texts:
+            table[name] = MaskedColumn(
+                rewritten, dtype=str, mask=np.ma.getmaskarray(column), description=column.description
+            )
 
 
 def read_table(location: storage.Location) -> Table:
