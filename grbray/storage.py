@@ -37,6 +37,12 @@ def absolute(location: Location) -> str:
     return str(Path(text).expanduser().absolute())
 
 
+def cache_folder(name: str) -> Path:
+    """For what can be made or fetched again."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "grbray"
+    return Path(os.environ.get("GRBRAY_CACHE") or default).expanduser() / name
+
+
 def join(folder: Location, *names: str) -> str:
     return "/".join([str(folder).rstrip("/"), *names])
 
@@ -100,7 +106,9 @@ def list_files(folder: Location) -> dict[str, int]:
     with naming_failures("list", folder):
         root = system._strip_protocol(absolute(folder))
         found = system.find(root, detail=True)
-    return {name[len(root) + 1 :]: entry["size"] for name, entry in sorted(found.items())}
+    # The S3 console marks a folder with an empty object whose key ends in a slash.
+    files = {name: entry["size"] for name, entry in sorted(found.items()) if not name.endswith("/")}
+    return {name[len(root) + 1 :]: size for name, size in files.items()}
 
 
 @contextmanager
@@ -129,6 +137,34 @@ def write_bytes(location: Location, content: bytes) -> None:
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def create(location: Location, content: bytes) -> bool:
+    """Write a small file unless it exists. Of writers that try at once, one succeeds."""
+    with naming_failures("write", location):
+        if not is_remote(location):
+            Path(absolute(location)).parent.mkdir(parents=True, exist_ok=True)
+        try:
+            if is_remote(location):
+                filesystem(location).pipe_file(absolute(location), content, mode="create")
+            else:
+                _create_local(Path(absolute(location)), content)
+        except OSError:
+            # S3 servers differ in how they say that it exists.
+            if not exists(location):
+                raise
+            return False
+    return True
+
+
+def _create_local(target: Path, content: bytes) -> None:
+    stream = target.open("xb")
+    try:
+        with stream:
+            stream.write(content)
+    except BaseException:
+        target.unlink()
+        raise
 
 
 def remove(location: Location) -> None:

@@ -51,8 +51,7 @@ def cached(key: str, make: Callable[[], Columns]) -> Columns:
 
 
 def _settings() -> tuple[Path, float]:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "grbray"
-    folder = Path(os.environ.get("GRBRAY_CACHE") or default).expanduser() / "archive-rows"
+    folder = storage.cache_folder("archive-rows")
     size = os.environ.get("GRBRAY_CACHE_GB") or DEFAULT_GB
     with suppress(ValueError):
         if float(size) >= 0:

@@ -35,9 +35,19 @@ def provenance(**details: Any) -> dict[str, Any]:
     return {**details, "created": created, "versions": dict(_versions())}
 
 
+def _encoded(record: dict[str, Any]) -> bytes:
+    return (json.dumps({"format_version": FORMAT_VERSION, **record}, indent=1) + "\n").encode()
+
+
 def write_record(location: str, record: dict[str, Any]) -> None:
-    text = json.dumps({"format_version": FORMAT_VERSION, **record}, indent=1)
-    storage.write_bytes(location, f"{text}\n".encode())
+    storage.write_bytes(location, _encoded(record))
+
+
+def create_record(location: str, record: dict[str, Any]) -> bool:
+    """False if another was there first."""
+    content = _encoded(record)
+    # A request that S3 carried out, but whose answer was lost, is repeated and meets its own file.
+    return storage.create(location, content) or storage.read_bytes(location) == content
 
 
 def read_record(location: str) -> dict[str, Any]:

@@ -1,14 +1,17 @@
-"""A stage's folder, which belongs to one configuration for good."""
+"""A stage's folder, which belongs to one configuration and one release of grbray for good."""
 
 import hashlib
 import json
+import uuid
 from collections.abc import Sequence
 from typing import Any
 
-from grbray import storage
+from grbray import __version__, storage
 from grbray.cluster.visibility import MANIFEST
 from grbray.errors import GrbrayError
-from grbray.stages.records import provenance, read_record, write_record
+from grbray.stages.records import create_record, provenance, read_record, write_record
+
+_ADVICE = "choose another --out, or delete that folder"
 
 
 def digest_of(value: Any) -> str:
@@ -21,6 +24,9 @@ class Stage:
     `configuration` is all that decides the results, except their `extent`, which a rerun may raise.
     `outputs` are the names, or the starts of the names, that the stage writes, and `resumed`
     those of the unfinished work that it would take up.
+
+    A folder that another release finished may be read, but nothing may be added to it: a stage
+    that writes although `is_finished` calls `require_own_release` first.
     """
 
     def __init__(
@@ -39,14 +45,16 @@ class Stage:
         self._files = list(storage.list_files(self.folder))
         if "" in self._files:
             raise GrbrayError(f"{self.folder} is a file, but --out must be a folder")
-        if MANIFEST in self._files:
-            self._stored = read_record(self.path(MANIFEST))
-            self._require_same(self._stored)
-        elif taken := [name for name in self._files if name.startswith((*outputs, *resumed))]:
-            raise GrbrayError(f"{self.path(taken[0])} exists, and would be overwritten; choose another --out")
+        if MANIFEST not in self._files:
+            self._claim(resumed)
+            return
+        self._stored = read_record(self.path(MANIFEST))
+        self._require_same(self._stored)
+        if self._stored.get("extent") != extent or not self.is_finished:
+            self.require_own_release()
         if self._stored.get("extent") != extent:
-            self._stored = {}
-            self._write(complete=False)
+            self._stored = self._manifest(complete=False)
+            write_record(self.path(MANIFEST), self._stored)
 
     def path(self, *names: str) -> str:
         return storage.join(self.folder, *names)
@@ -59,21 +67,41 @@ class Stage:
     def provenance(self) -> dict[str, Any]:
         return provenance(configuration=self.configuration, extent=self.extent)
 
-    def finish(self) -> None:
-        self._write(complete=True)
+    def require_own_release(self) -> None:
+        if self._release != __version__:
+            raise GrbrayError(
+                f"{self.folder} was made by grbray {self._release}, whose results would be mixed with "
+                f"those of {__version__}; {_ADVICE}"
+            )
 
-    def _write(self, complete: bool) -> None:
-        write_record(self.path(MANIFEST), {**self.provenance(), "complete": complete})
+    def finish(self) -> None:
+        # Another run may have raised the extent meanwhile.
+        self._require_same(read_record(self.path(MANIFEST)))
+        if self._release == __version__:
+            write_record(self.path(MANIFEST), self._manifest(complete=True))
+
+    @property
+    def _release(self) -> str:
+        return str(self._stored.get("versions", {}).get("grbray"))
+
+    def _manifest(self, complete: bool) -> dict[str, Any]:
+        return {**self.provenance(), "complete": complete}
+
+    def _claim(self, resumed: Sequence[str]) -> None:
+        if taken := [name for name in self._files if name.startswith((*self._outputs, *resumed))]:
+            raise GrbrayError(f"{self.path(taken[0])} exists, and would be overwritten; choose another --out")
+        self._stored = self._manifest(complete=False) | {"claim": uuid.uuid4().hex}
+        if not create_record(self.path(MANIFEST), self._stored):
+            raise GrbrayError(f"another run has just claimed {self.folder}; choose another --out")
 
     def _require_same(self, stored: dict[str, Any]) -> None:
-        advice = "choose another --out, or delete that folder"
         if differences := _differences(stored.get("configuration", {}), self.configuration):
             raise GrbrayError(
-                f"{self.folder} was made with another configuration ({differences[0]}); {advice}"
+                f"{self.folder} was made with another configuration ({differences[0]}); {_ADVICE}"
             )
-        if stored["extent"] > self.extent:
+        if stored.get("extent", 0) > self.extent:
             raise GrbrayError(
-                f"{self.folder} was made for {stored['extent']}, more than {self.extent}; {advice}"
+                f"{self.folder} was made for {stored['extent']}, more than {self.extent}; {_ADVICE}"
             )
 
 
