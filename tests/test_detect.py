@@ -1,15 +1,19 @@
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from astropy import units
 from astropy.io import fits
 from astropy.table import Table
+from astropy.wcs import WCS
 
 import grbray
 from grbray.analysis.columns import result_table
 from grbray.cli.display import show_result
+from grbray.instruments.agile.response import load_response
 from grbray.maps.grid import GRID
 from grbray.sky.directions import Field
 
@@ -62,8 +66,7 @@ def test_an_empty_flight_field_gives_a_limit(reference):
 
 def test_flight_maps_that_cannot_be_scored(reference):
     flight = reference / "flight"
-    with pytest.raises(grbray.GrbrayError, match=r"not on the grid.*\(50, 50\)"):
-        grbray.detect(counts_with(0), next(flight.glob("SCAN1000*")))
+    assert grbray.detect(np.zeros((50, 50)), next(flight.glob("SCAN1000*")))["status"] == "no_exposure"
     with pytest.raises(grbray.GrbrayError, match="not on the grid"):
         grbray.detect(*sorted(flight.glob("testcase_*")))
     with pytest.raises(grbray.GrbrayError, match="centres are"):
@@ -84,12 +87,24 @@ def test_zero_exposure_gives_a_status_and_no_number():
         (-counts_with(1), FLAT, None, "negative"),
         (counts_with(1) / 2, FLAT, None, "fractional"),
         (np.full(GRID.shape, np.nan), FLAT, None, "NaN"),
-        (np.zeros((50, 50)), FLAT, None, "grid"),
+        (np.zeros((50, 50)), FLAT, None, "shapes are"),
+        (np.zeros((5, 5)), 4e4, None, "grid"),
+        (None, 4e4, None, "numbers"),
+        ([[1], [1, 2]], 4e4, None, "regular array"),
+        (counts_with(1) * units.m, 4e4, None, "not a counts map"),
+        (np.ma.masked_equal(counts_with(1), 1), 4e4, None, "masked"),
+        *((counts_with(1), absurd, None, "limits") for absurd in (1e300, 10**400, 1e-300, FLAT * 1e300)),
+        *((counts_with(1), 4e4, absurd, "limits") for absurd in (1e-300, 1e-4, 10**400, np.inf)),
+        *((counts_with(1), other, None, "one number") for other in (None, True, 1j, {})),
+        (counts_with(1), 4e4, 3 * units.s, "wrong unit"),
+        (counts_with(1), 4e4, counts_with(3), "smooth model"),
+        (counts_with(1), 4e4, FLAT * units.m, "wrong unit"),
+        (counts_with(1), FLAT * np.linspace(1, 2, 100), FLAT * 1e-4, "BUNIT"),
         (counts_with(1) * 10**9, FLAT, None, "limit"),
         (counts_with(1), -FLAT, None, "exposure map has negative"),
-        (counts_with(1), float("nan"), None, "exposure map has NaN"),
+        (counts_with(1), float("nan"), None, "limits"),
         (counts_with(1), 3 * units.m, None, "unit"),
-        (counts_with(1), FLAT, 0, "positive"),
+        (counts_with(1), FLAT, 0, "limits"),
         (counts_with(1), FLAT, 1e9, "limit"),
         ("missing.fits", FLAT, None, "no such file"),
         (__file__, FLAT, None, "not a whole FITS"),
@@ -98,6 +113,101 @@ def test_zero_exposure_gives_a_status_and_no_number():
 def test_bad_input_is_named(counts, exposure, g_iso, cause):
     with pytest.raises(grbray.GrbrayError, match=cause):
         grbray.detect(counts, exposure, g_iso)
+
+
+def test_quantities_are_converted():
+    plain = grbray.detect(counts_with(3), 4e4, 10.0, error_radius=2)
+    intensity = 1 / units.Unit("m2 s sr")
+    for exposure, g_iso in [
+        (4 * units.Unit("m2 s"), 1 * intensity),
+        (np.full(GRID.shape, 4.0) * units.Unit("m2 s"), 1 * units.ct * intensity),
+        (FLAT * units.Unit("cm2 s sr"), plain["g_iso"].quantity[0]),
+    ]:
+        row = grbray.detect(counts_with(3) * units.ct, exposure, g_iso, error_radius=120 * units.arcmin)[0]
+        assert [row["sigma"], row["flux"]] == pytest.approx([plain["sigma"][0], plain["flux"][0]], rel=1e-3)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(("exposure", "g_iso"), [(1e-6, 0.01), (1e-6, 1e6), (1e-6, None), (9e11, None)])
+def test_the_limits_of_the_accepted_numbers_give_finite_rows(exposure, g_iso):
+    row = grbray.detect(counts_with(2), exposure, g_iso)[0]
+    assert np.isfinite([row["sigma"], row["flux"], row["flux_ul"]]).all()
+
+
+@pytest.mark.parametrize("g_iso", [None, 10.4])
+def test_the_galactic_ridge_gets_no_significance(reference, g_iso):
+    row = grbray.detect(*sorted(reference.glob("inputs/galactic-plane.*")), g_iso)[0]
+    assert row["status"] == "near_galactic_plane"
+    assert all(row[name] is np.ma.masked for name in ("sigma", "p_value", "sigma_lima", "flux", "best_ra"))
+
+
+def test_a_wide_error_region_may_reach_the_plane(tmp_path):
+    counts = write_map(tmp_path / "c.fits", counts_with(2), b=-14.0)
+    statuses = [grbray.detect(counts, 4e4, error_radius=radius)["status"][0] for radius in (0, 5)]
+    assert statuses == ["ok", "near_galactic_plane"]
+
+
+def test_a_background_map_gives_true_p_values_and_fluxes_on_the_ridge(cli, tmp_path):
+    random, exposure = np.random.default_rng(0), 5 * FLAT * np.linspace(0.5, 1.5, 100)[:, None]
+    ridge = 10 + 80 * np.exp(-0.5 * (GRID.centres[1].reshape(GRID.shape) / 2) ** 2)
+    expected = 1e-5 * ridge * exposure
+    quiet = random.multinomial(30, (expected / expected.sum()).ravel(), 1000).reshape(-1, *GRID.shape)
+    assert (grbray.detect(quiet, exposure)["p_value"] < 0.1).mean() > 0.5
+    assert (grbray.detect(quiet, exposure, background=ridge)["p_value"] < 0.1).mean() == pytest.approx(
+        0.1, abs=0.03
+    )
+
+    burst = 3e-4 * exposure * load_response().psf(GRID.offsets).reshape(GRID.shape)
+    counts = write_map(tmp_path / "c.fits", random.poisson(expected + burst), b=0.0)
+    options = ("--counts", counts, "--exposure", write_map(tmp_path / "e.fits", exposure, b=0.0))
+    rows = []
+    for values, unit in [(ridge, ""), (1e-5 * ridge, "(cm**2 s sr)**(-1)"), (expected, "counts")]:
+        model = write_map(tmp_path / f"{len(rows)}.fits", values, b=0.0, BUNIT=unit)
+        assert cli("detect", *options, "--background", model, "--out", tmp_path / "row.ecsv")[0] == 0
+        rows.append(Table.read(tmp_path / "row.ecsv")[0])
+    assert [row["flux"] for row in rows] == pytest.approx([rows[0]["flux"]] * 3, rel=1e-3)
+    assert rows[0]["sigma"] > 5 and rows[0]["flux"] == pytest.approx(3e-4, abs=2 * rows[0]["flux_err"])
+
+
+def test_a_map_of_fifty_pixels_is_read(reference):
+    counts, exposure = sorted(reference.glob("inputs/small-map.*"))
+    by_map, flat = (grbray.detect(counts, given)[0] for given in (exposure, 4e4))
+    assert by_map["status"] == "ok" and by_map["sigma"] > 3
+    assert [flat["sigma"], flat["flux"]] == pytest.approx([by_map["sigma"], by_map["flux"]], rel=0.03)
+
+
+@pytest.mark.parametrize("shape", [(20, 20), (50, 50), (51, 60), (121, 45), (200, 201)])
+def test_a_map_of_any_size_has_its_photons_where_its_header_says(tmp_path, shape):
+    counts, pixel = np.zeros(shape), (shape[0] // 2 + 1, shape[1] // 2 - 2)
+    counts[pixel] = 30
+    path = write_map(tmp_path / "c.fits", counts, CRPIX1=shape[1] / 2 + 0.5, CRPIX2=shape[0] / 2 + 0.5)
+    true = WCS(fits.getheader(path)).array_index_to_world(*pixel).fk5
+    rows, photons = grbray.detect(path, 4e4, 10.4, return_photons=True)
+    assert [photons["ra"][0], photons["dec"][0]] == pytest.approx([true.ra.deg, true.dec.deg], abs=1e-3)
+    assert [rows["best_ra"][0], rows["best_dec"][0]] == pytest.approx([true.ra.deg, true.dec.deg], abs=0.1)
+    assert rows["exposure"][0] == pytest.approx(4e4)
+
+
+@pytest.mark.parametrize(
+    "card", [{"CRPIX1": 10}, {"CRVAL2": 120}, {"TSTART": "x"}, {"PC1_2": 0.5}, {"BUNIT": "cm?"}]
+)
+def test_an_unusable_card_is_named(tmp_path, card):
+    with pytest.raises(grbray.GrbrayError, match=next(iter(card))):
+        grbray.detect(write_map(tmp_path / "c.fits", counts_with(1), **card), 4e4)
+
+
+def test_a_read_only_install_and_home_still_work(tmp_path):
+    # Files in the place of folders stop even the root user.
+    package = shutil.copytree(
+        Path(grbray.__file__).parent, tmp_path / "grbray", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    for module in package.rglob("__init__.py"):
+        module.with_name("__pycache__").touch()
+    (tmp_path / "temporary").mkdir()
+    environment = {"HOME": f"{package}/__init__.py", "TMPDIR": str(tmp_path / "temporary")}
+    code = "import numba, numpy, grbray.maps.photons as p; p.first_above(numpy.ones(2), numpy.zeros(1))"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)
+    assert not list((tmp_path / "temporary").iterdir())
 
 
 def test_maps_of_different_times_do_not_match(tmp_path):

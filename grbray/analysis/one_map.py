@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from grbray.analysis.columns import result_table
 from grbray.errors import GrbrayError
 from grbray.maps.conditions import G_ISO_UNIT, Conditions, KnownBackground, MeasuredBackground
-from grbray.maps.grid import APERTURE, APERTURE_RADIUS, GRID
+from grbray.maps.grid import APERTURE
 from grbray.maps.photons import PhotonLists
 from grbray.networks.model import BRIGHTEST_LOG_RATIO, Model
 from grbray.sky.directions import deproject, longitude_latitude
@@ -31,6 +31,7 @@ from grbray.stats.totals import FixedTotal, TotalLaw, law_of
 
 MAX_PHOTONS = 100_000  # in one map, seen or expected
 _MAX_THREADS = 4  # each holds a calibration's maps
+_PLANE_NOTE = "the Galaxy's glow would pass for a burst here: give --background a map of it, or use search"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +47,16 @@ def analyse(photons: PhotonLists, observation: Conditions, model: Model | None) 
     photons = photons.within(exposed)
     templates = Templates.of(observation)
     row: dict[str, Any] = {
-        "exposure": GRID.central_exposure(observation.exposure, APERTURE_RADIUS),
+        "exposure": observation.exposure.ravel()[APERTURE].sum()
+        / observation.frame.solid_angles.ravel()[APERTURE].sum(),
         "dispersion": observation.dispersion,
     }
     if templates.mean_acceptance == 0 or (row["exposure"] == 0 and not observation.prior.is_wide):
         return Analysis(result_table(len(photons), status="no_exposure", **row), membership)
+
+    if observation.near_plane and observation.sky_shape is None:
+        row |= {"status": "near_galactic_plane", "n_on": photons.total(APERTURE), "note": _PLANE_NOTE}
+        return Analysis(result_table(len(photons), **row), membership)
 
     likelihood = LikelihoodRatio(templates)
     row |= aperture_counts(photons, observation)
@@ -71,9 +77,10 @@ def analyse(photons: PhotonLists, observation: Conditions, model: Model | None) 
         burst_total = np.maximum(flux.best * (templates.weights @ templates.acceptance), 1)
         found = localise(photons[detected], observation, (burst_total / background_total)[detected])
         membership[np.flatnonzero(counted)[detected[photons.owners]]] = found.membership
-        position = {"best_x": found.x, "best_y": found.y, "best_radius": found.radius}
+        x, y = observation.frame.from_grid(found.x, found.y)
+        position = {"best_x": x, "best_y": y, "best_radius": found.radius}
         if observation.centre is not None:
-            equatorial = deproject(found.x, found.y) @ observation.centre.equatorial_axes
+            equatorial = deproject(x, y) @ observation.centre.equatorial_axes
             position["best_ra"], position["best_dec"] = longitude_latitude(equatorial)
         for name, values in position.items():
             row[name] = np.full(len(photons), np.nan)
@@ -125,7 +132,8 @@ def _calibrate(
 ) -> dict[str, np.ndarray]:
     scores = likelihood.score(photons, law)
     density = float(likelihood.templates.background_density(law.mean))
-    in_range = model is not None and model.covers(density) and not observation.prior.is_wide
+    as_trained = not observation.prior.is_wide and observation.sky_shape is None
+    in_range = model is not None and model.covers(density) and as_trained
     by_network = in_range & (scores < BRIGHTEST_LOG_RATIO)
 
     # Background reaches a likelihood ratio of L with a chance of at most 1/L.
@@ -152,7 +160,7 @@ def _calibrate(
 
 def aperture_counts(photons: PhotonLists, observation: Conditions) -> dict[str, Any]:
     n_on, background = photons.total(APERTURE), observation.background
-    on_exposure = observation.exposure.ravel()[APERTURE].sum()
+    on_exposure = observation.background_exposure[APERTURE].sum()
     row: dict[str, Any] = {"n_on": n_on}
     if isinstance(background, MeasuredBackground):
         n_off, off_exposure = np.full(len(photons), background.counts), background.exposure
@@ -161,8 +169,8 @@ def aperture_counts(photons: PhotonLists, observation: Conditions) -> dict[str, 
         n_off, off_exposure = np.full(len(photons), np.inf), np.inf
         row |= {"background": "known", "g_iso": background.g_iso}
     else:
-        n_off, off_exposure = photons.sizes - n_on, observation.exposure.ravel()[~APERTURE].sum()
-        row |= {"background": "conditioned", "n_off": n_off}
+        n_off, off_exposure = photons.sizes - n_on, observation.background_exposure[~APERTURE].sum()
+        row |= {"background": "conditioned" if observation.sky_shape is None else "map", "n_off": n_off}
     if on_exposure > 0 and off_exposure > 0:
         if isinstance(background, KnownBackground):
             sigma = counting.li_ma_known_background(n_on, background.g_iso * G_ISO_UNIT * on_exposure)

@@ -14,11 +14,15 @@ _SHOWN_ROWS = 20
 
 @app.command()
 def detect(
-    counts: Annotated[str, typer.Option(metavar="FITS", help="A counts map of 100 x 100 pixels of 0.5°.")],
+    counts: Annotated[str, typer.Option(metavar="FITS", help="A counts map of 0.5° pixels.")],
     exposure: Annotated[str, typer.Option(metavar="FITS|CM2S", help="Its exposure map, or a flat exposure.")],
     background: Annotated[
-        float | None,
-        typer.Option(metavar="G", help="g_iso in 1e-5 cts/cm²/s/sr. [default: condition on the total count]"),
+        str | None,
+        typer.Option(
+            metavar="G|FITS",
+            help="g_iso in 1e-5 cts/cm²/s/sr, or a map of the background's intensity or expected counts, "
+            "which is needed near the Galactic plane. [default: flat, at the level of the total count]",
+        ),
     ] = None,
     error_radius: Annotated[float, typer.Option(metavar="DEG", help="The trigger's 68% error radius.")] = 0.0,
     model: options.ModelFolder = None,
@@ -28,9 +32,11 @@ def detect(
 ) -> None:
     """Look for a burst at the centre of a counts map."""
     from grbray.stages.detect import detect
-    from grbray.tables import write_table
+    from grbray.tables import require_table_name, write_table
 
-    require_distinct([counts, exposure], [out, photons])
+    require_distinct(filter(None, [counts, exposure, background]), [out, photons])
+    for name in filter(None, [out, photons]):
+        require_table_name(name)
     tables = detect(
         counts, exposure, background, model=model, irf=irf, error_radius=error_radius, return_photons=True
     )

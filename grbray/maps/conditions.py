@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from grbray.instruments.agile.response import Response, load_response
+from grbray.maps.frame import Frame
 from grbray.sky.directions import Field
 
 G_ISO_UNIT = 1e-5  # cts/cm²/s/sr
 G_ISO_UNIT_NAME = "1e-5 ct / (cm2 s sr)"  # as astropy reads it
 WINDOW_SECONDS = 200.0
 PAPER_ERROR_RADIUS = 1.0  # degrees
+PLANE_LATITUDE = 10.0  # degrees: the paper's cut
 MAX_SEARCH_RADIUS = 22.0  # degrees: farther out, a burst's photons leave the map
 
 # GBM's systematic error as (share of bursts, 68% radius in degrees): Connaughton et al. 2015.
@@ -87,6 +89,20 @@ class Conditions:
     duration: float = WINDOW_SECONDS
     centre: Field | None = None
     other_band: str = ""  # how the photon selection differs from the response's, if it does
+    frame: Frame = field(default_factory=Frame)
+    # By pixel, the background's intensity over its mean on the exposure. None: it is flat.
+    sky_shape: np.ndarray | None = None
+
+    @property
+    def background_exposure(self) -> np.ndarray:
+        """What the background's photons fall in proportion to, by pixel number."""
+        return self.exposure.ravel() * (1.0 if self.sky_shape is None else self.sky_shape)
+
+    @property
+    def near_plane(self) -> bool:
+        """Whether the positions searched reach the Galactic plane's glow, as far as the centre is known."""
+        reach = self.prior.radius() if self.prior.is_wide else 0.0
+        return self.centre is not None and abs(self.centre.b) - reach < PLANE_LATITUDE
 
     @property
     def flux_correction(self) -> float:

@@ -33,9 +33,14 @@ def localise(photons: PhotonLists, observation: Conditions, contrast: np.ndarray
     overlap = np.maximum(overlap, 1e-3 * overlap.max())
     widest = GRID.half_width - GRID.pixel
 
+    # A photon says less of a burst where the background is bright.
+    weights = np.ones(GRID.size**2) if observation.sky_shape is None else 1 / observation.sky_shape
+
     def scan(maps: PhotonLists, contrasts: np.ndarray, reach: float) -> np.ndarray:
         photon_x, photon_y = (axis[maps.pixels] for axis in GRID.centres)
-        return _scan(maps.offsets, photon_x, photon_y, contrasts, profile, overlap, reach)
+        return _scan(
+            maps.offsets, photon_x, photon_y, weights[maps.pixels], contrasts, profile, overlap, reach
+        )
 
     reach = min(observation.prior.radius() + MARGIN, widest)
     found = scan(photons, contrast, reach)
@@ -46,6 +51,7 @@ def localise(photons: PhotonLists, observation: Conditions, contrast: np.ndarray
     photon_x, photon_y = (axis[photons.pixels] for axis in GRID.centres)
     owners = photons.owners
     odds = amplitude[owners] * look_up(profile, np.hypot(photon_x - x[owners], photon_y - y[owners]))
+    odds *= weights[photons.pixels]
     return Localisation(x, y, np.hypot(radius, PIXEL_ERROR), odds / (1 + odds))
 
 
@@ -69,6 +75,7 @@ def _scan(
     offsets: np.ndarray,
     photon_x: np.ndarray,
     photon_y: np.ndarray,
+    weights: np.ndarray,
     contrast: np.ndarray,
     profile: np.ndarray,
     overlap: np.ndarray,
@@ -92,7 +99,7 @@ def _scan(
                         np.sqrt((photon_x[photon] - x) ** 2 + (photon_y[photon] - y) ** 2) / PROFILE_STEP
                         + 0.5
                     )
-                    product *= 1 + amplitude * profile[min(ring, len(profile) - 1)]
+                    product *= 1 + amplitude * weights[photon] * profile[min(ring, len(profile) - 1)]
                     if product > 1e200:
                         total, product = total + np.log(product), 1.0
                 xs[node], ys[node], amplitudes[node], logs[node] = x, y, amplitude, total + np.log(product)

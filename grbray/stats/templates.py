@@ -68,7 +68,10 @@ class Templates:
     @classmethod
     def of(cls, observation: Conditions) -> "Templates":
         offsets, psf = _psf_table(observation.response, float(np.ceil(observation.prior.radius())))
-        return cls(psf, observation.exposure.ravel(), observation.prior.density(offsets))
+        if observation.sky_shape is not None:
+            # Moved from one factor to the other, it shapes the background and leaves a burst as it was.
+            psf = psf / observation.sky_shape[:, None].astype(psf.dtype)
+        return cls(psf, observation.background_exposure, observation.prior.density(offsets))
 
     @cached_property
     def exposure_sum(self) -> float:
