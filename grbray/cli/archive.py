@@ -1,11 +1,15 @@
-"""Commands that read or imitate the AGILE archive."""
+"""Commands that read or imitate an archive."""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from grbray.cli.options import Irf
+from grbray.errors import GrbrayError
+
+if TYPE_CHECKING:
+    from grbray.archive import Archive
 
 app = typer.Typer()
 
@@ -13,11 +17,25 @@ _TIME_FORMS = "ISO UTC, AGILE seconds, 'MJD n' or 'MET n'"
 
 ArchiveOption = Annotated[
     list[str],
-    typer.Option("--archive", help="Folder of EVT and LOG files, or an index file. May be repeated."),
+    typer.Option(
+        "--archive", help="Folder of event and pointing files, one such file, or an index. May be repeated."
+    ),
 ]
 Longitude = Annotated[float, typer.Option("--l", help="Galactic longitude of the centre, degrees.")]
 Latitude = Annotated[float, typer.Option("--b", help="Galactic latitude of the centre, degrees.")]
 Dispersion = Annotated[bool, typer.Option(help="Include energy dispersion in the exposure.")]
+
+
+def _agile_archive(locations: list[str]) -> "Archive":
+    from grbray.archive import Archive
+    from grbray.instruments.agile.instrument import Agile
+
+    archive = Archive(locations)
+    if archive.instrument.name != Agile.name:
+        raise GrbrayError(
+            f"this command is for {Agile.name}, but {archive.name} holds {archive.instrument.name} data"
+        )
+    return archive
 
 
 @app.command()
@@ -36,14 +54,13 @@ def maps(
     ] = None,
 ) -> None:
     """Make counts and exposure maps from the archive."""
-    from grbray.archive import Archive
     from grbray.instruments.agile.response import load_response
     from grbray.maps.grid import GRID
     from grbray.maps.make import make_maps, require_field, write_maps
     from grbray.sky.time import Instant
 
     field, start, stop = require_field(l, b), Instant.parse(tmin).agile, Instant.parse(tmax).agile
-    made = make_maps(Archive(archive), field, start, stop, load_response(irf), dispersion, phasecode)
+    made = make_maps(_agile_archive(archive), field, start, stop, load_response(irf), dispersion, phasecode)
     counts, exposure = write_maps(made, out)
     for kind, seconds in made.missing_seconds.items():
         print(f"warning: no {kind} file covers {seconds:.1f} s of the window", file=sys.stderr)
@@ -53,17 +70,17 @@ def maps(
 
 @app.command()
 def simulate_archive(
-    out: Annotated[str, typer.Option(help="Folder for the EVT and LOG files and triggers.ecsv.")],
+    out: Annotated[str, typer.Option(help="Folder for the archive's files and triggers.ecsv.")],
     hours: Annotated[float, typer.Option(help="Length of the archive. Triggers start after six.")] = 12,
     triggers: Annotated[int, typer.Option(help="Number of triggers. Every other one has a burst.")] = 6,
     seed: int = 0,
+    instrument: Annotated[Literal["agile", "lat"], typer.Option(help="Whose files to imitate.")] = "agile",
 ) -> None:
     """Write a synthetic archive, with bursts and triggers."""
     from grbray.simulation.demo import write_demo
 
-    print(
-        f"Simulated archive written to {out}, with its triggers in {write_demo(out, hours, triggers, seed)}"
-    )
+    table = write_demo(out, hours, triggers, seed, instrument)
+    print(f"Simulated archive written to {out}, with its triggers in {table}")
 
 
 def conditions(
@@ -77,10 +94,9 @@ def conditions(
     irf: Irf = None,
 ) -> None:
     """Measure a field's exposure pattern, typical exposure and background (the paper's Figures 1 to 3)."""
-    from grbray.archive import Archive
     from grbray.stages.study_archive import study_archive
 
-    table = study_archive(Archive(archive), out, l, b, tmin, tmax, dispersion, irf)
+    table = study_archive(_agile_archive(archive), out, l, b, tmin, tmax, dispersion, irf)
     for message in table.meta["damaged_files"]:
         print(f"warning: times left out: {message}", file=sys.stderr)
     row = table[0]

@@ -17,6 +17,7 @@ from grbray.simulation.sky import Sky
 from grbray.simulation.sources import Burst, SteadySource
 from grbray.sky.directions import Cone
 from grbray.sky.events import Events
+from grbray.sky.exposure import AngularLaw
 from grbray.sky.pointing import Pointing
 from grbray.sky.time import DAY
 
@@ -36,6 +37,20 @@ def empty_observation(
     nothing = Events(np.empty(0), np.empty((0, 3)), np.empty(0), np.empty(0, np.uint8))
     selection = selection_of(replace(SOURCE_CLASS, cone=cone))
     return Observation(Lat.name, nothing, pointing, channel_response(SOURCE_CLASS), selection, [covered])
+
+
+def lat_exposure(directions: np.ndarray, time: float, seconds: float) -> np.ndarray:
+    """In cm² s, of the simulated survey."""
+    pointing, response = survey_pointing(time, time + seconds), channel_response(SOURCE_CLASS)
+    cuts = selection_of(SOURCE_CLASS)
+    law = AngularLaw.of(
+        cuts.max_off_axis,
+        cuts.min_earth_angle,
+        lambda angle: response.area_at(response.indices[0], angle).sum(axis=0),
+    )
+    if not len(pointing.start):
+        return np.zeros(len(directions))
+    return law.sums(directions, pointing.sampled(pointing.start, pointing.stop))[0]
 
 
 def limb_events(observation: Observation, rng: np.random.Generator) -> Events:
