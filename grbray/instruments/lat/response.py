@@ -11,7 +11,7 @@ from grbray.instruments.lat.cuts import CONVERSIONS, ENERGY_BAND, MAX_OFF_AXIS, 
 from grbray.instruments.lat.irf import Irf
 from grbray.instruments.response import ChannelResponse, power_law_integral
 
-INDICES = (2.0, 1.5, 2.7)
+INDICES = (2.1, 1.6, 2.8)
 # Six bins a decade, and fewer above 10 GeV, where the PSF has nearly stopped shrinking.
 RECORDED_EDGES = np.append(np.logspace(2, 4, 13), np.logspace(4, 5, 4)[1:])
 AREA_ANGLES = np.linspace(0, MAX_OFF_AXIS, 31)
