@@ -1,11 +1,13 @@
 """The command that downloads the data that triggers need."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from grbray.cli.triggers import (
+    Columns,
     Dec,
     Files,
     MaxError,
@@ -18,72 +20,120 @@ from grbray.cli.triggers import (
     print_rejected,
 )
 from grbray.errors import GrbrayError
-from grbray.instruments.agile import paper
 
 if TYPE_CHECKING:
-    from grbray.instruments.agile.fetch import Fetcher, Request
+    from astropy.table import Table
+
+    from grbray.instruments.download import Fetcher, Plan
+    from grbray.sky.intervals import Interval
+    from grbray.sky.windows import Window
 
 app = typer.Typer()
-
-SSDC_URL = "https://tools.ssdc.asi.it/AgileData/rest"
+_LINES_SHOWN = 40
 
 
 @app.command()
 def fetch(
-    archive: Annotated[str, typer.Option(help="Folder that holds, or will hold, the EVT and LOG files.")],
+    archive: Annotated[str, typer.Option(help="Folder that holds, or will hold, the data files.")],
     files: Files = None,
     time: Time = None,
     ra: Ra = None,
     dec: Dec = None,
+    columns: Columns = None,
+    instrument: Annotated[Literal["agile", "lat"], typer.Option(help="Whose data to get.")] = "agile",
+    window: Annotated[
+        list[str] | None,
+        typer.Option(metavar="START:STOP", help="The search's windows, if not the default. May be repeated."),
+    ] = None,
     preset: Preset = "default",
     max_error: MaxError = None,
     min_latitude: MinLatitude = None,
     start: Start = None,
     stop: Stop = None,
     background_hours: Annotated[
-        float, typer.Option(help="Hours of data before each trigger.")
-    ] = paper.MAX_BACKGROUND_HOURS,
-    url: Annotated[str, typer.Option(envvar="GRBRAY_ARCHIVE_URL", help="The data service.")] = SSDC_URL,
+        float | None,
+        typer.Option(help="Hours of data before the first window.  [default: the search's, 32 or more]"),
+    ] = None,
+    url: Annotated[
+        str | None,
+        typer.Option(envvar="GRBRAY_ARCHIVE_URL", help="The data service.  [default: SSDC; lat: HEASARC]"),
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the size, and download nothing.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask before downloading.")] = False,
 ) -> None:
-    """Download the AGILE files that these triggers need."""
+    """Download the files that a search of these triggers needs."""
     from rich.filesize import decimal
 
-    from grbray.instruments.agile.fetch import Fetcher, typical_bytes
-    from grbray.maps.conditions import WINDOW_SECONDS
-    from grbray.sky.time import utc_to_agile
+    from grbray.stages.search_trigger import SearchSettings
     from grbray.triggers.cuts import TriggerCuts, failed_cuts
     from grbray.triggers.read import given_triggers
 
-    if not 0 <= background_hours <= 8760:
+    if not 0 <= (background_hours or 0) <= 8760:
         raise GrbrayError(f"--background-hours must be from 0 to 8760, not {background_hours}")
+    search = SearchSettings.preset(preset, window=window or None)
+    background = search.background_seconds if background_hours is None else 3600 * background_hours
     cuts = TriggerCuts.preset(preset, max_error=max_error, min_latitude=min_latitude, start=start, stop=stop)
-    found = given_triggers(files, time, ra, dec)
+    fetcher = _fetcher(instrument, url, archive)
+    found = given_triggers(files, time, ra, dec, columns=columns)
     print_rejected(found)
     failed = failed_cuts(found.table, cuts)
     kept = found.table[failed == ""]
     lost = "".join(f", {cut}: {(failed == cut).sum()}" for cut in sorted({*failed} - {""}))
     print(f"Triggers that pass the cuts: {len(kept)} of {len(found.table)}{lost}", flush=True)
-    times = utc_to_agile(kept["trigger_time"])
-    ends = times + WINDOW_SECONDS + kept["time_uncertainty"].value
-    fetcher = Fetcher(url, archive)
-    plan = fetcher.plan(zip(times - 3600 * background_hours, ends, strict=True))
-    wanted = {name for request in plan for name in request.wanted}
-    print(f"Files on the server for them: {len(fetcher.listed)}, of which {archive} lacks {len(wanted)}")
-    if not plan:
-        return
-    size = sum(typical_bytes(request.sent) for request in plan)
-    print(f"About {decimal(size)} to download, {decimal(typical_bytes(wanted))} to keep", flush=True)
-    if dry_run:
-        return
-    if sys.stdin.isatty() and not yes:
-        typer.confirm("Download?", default=True, abort=True)
-    _download(fetcher, plan, size)
-    print(f"Files added to {archive}: {len(wanted)}")
+
+    plan = fetcher.plan(_needed(kept, search.span, background))
+    _print_some("not on the server", plan.absent)
+    wanted = sum(len(transfer.names) for transfer in plan.transfers)
+    print(f"Files on the server for them: {len(plan.listed)}, of which {archive} lacks {wanted}")
+    if plan.transfers:
+        size, stored = sum(one.size for one in plan.transfers), sum(one.kept for one in plan.transfers)
+        print(f"About {decimal(size)} to download, {decimal(stored)} to keep", flush=True)
+        if not dry_run:
+            if sys.stdin.isatty() and not yes:
+                typer.confirm("Download?", default=True, abort=True)
+            _download(fetcher, plan, size)
+            print(f"Files added to {archive}: {len(fetcher.added)}", flush=True)
+    if plan.failures:
+        _print_some("missing", plan.failures)
+        raise GrbrayError(f"requests that failed: {len(plan.failures)}; run again to get what is missing")
 
 
-def _download(fetcher: "Fetcher", plan: "list[Request]", size: int) -> None:
+def _fetcher(instrument: str, url: str | None, archive: str) -> "Fetcher":
+    from grbray.archive import Archive
+    from grbray.instruments.agile.fetch import AgileFetcher
+    from grbray.instruments.lat.fetch import LatFetcher
+    from grbray.instruments.registry import INSTRUMENTS
+
+    held = wanted = INSTRUMENTS[instrument].name
+    with suppress(GrbrayError):  # there is no archive yet
+        held = Archive(archive).instrument.name
+    if held != wanted:
+        raise GrbrayError(f"{archive} holds {held} files, so choose another folder for those of {wanted}")
+    return (LatFetcher if instrument == "lat" else AgileFetcher)(url, archive)
+
+
+def _needed(triggers: "Table", span: "Window", background: float) -> "list[Interval]":
+    from grbray.instruments.download import joined
+    from grbray.sky.time import DAY, utc_to_agile
+    from grbray.sky.windows import LONGEST
+
+    timed = triggers[triggers["time_uncertainty"].value <= LONGEST]
+    if rough := len(triggers) - len(timed):
+        print(f"left out, as timed to worse than {LONGEST / DAY:g} days: {rough}", file=sys.stderr)
+    times = utc_to_agile(timed["trigger_time"])
+    starts = times + span.start - background
+    stops = times + span.stop + timed["time_uncertainty"].value
+    return joined(zip(starts.tolist(), stops.tolist(), strict=True))
+
+
+def _print_some(label: str, lines: list[str]) -> None:
+    for line in lines[:_LINES_SHOWN]:
+        print(f"{label}: {line}", file=sys.stderr)
+    if len(lines) > _LINES_SHOWN:
+        print(f"{label}: {len(lines) - _LINES_SHOWN} more", file=sys.stderr)
+
+
+def _download(fetcher: "Fetcher", plan: "Plan", size: int) -> None:
     from rich import progress
 
     columns = progress.BarColumn(), progress.DownloadColumn(), progress.TransferSpeedColumn()

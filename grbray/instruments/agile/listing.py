@@ -18,13 +18,13 @@ MAX_INDEX_BYTES = 20_000_000
 _DATA_FILE = re.compile(r"[^.].*\.(EVT|LOG)(\.fits)?(\.gz)?")
 _NAMED_BY_DATES = re.compile(r"ag(\d{10})_(\d{10})_")
 _NAMED_BY_START = re.compile(r"ag-(\d{9})[_.]")
-_DATE_MARGIN = 120.0  # files begin and end 65-68 s before the dates in their names
+DATE_MARGIN = 120.0  # files begin and end 65-68 s before the dates in their names
 _USUAL_LENGTH = {"LOG": DAY, "EVT": 16 * DAY}
 
 
 def recognise(paths: Sequence[str]) -> list[ArchiveFile]:
     """The data files among `paths` or, with none, those that the index files among them list."""
-    files = [_from_name(path) for path in paths if _kind(path)]
+    files = [from_name(path) for path in paths if _kind(path)]
     return files or [file for path in paths if path.endswith(".index") for file in from_index(path)]
 
 
@@ -33,7 +33,7 @@ def _kind(path: str) -> str:
     return match[1] if match else ""
 
 
-def _from_name(path: str) -> ArchiveFile:
+def from_name(path: str) -> ArchiveFile:
     name, kind = PurePosixPath(path).name, _kind(path)
     if match := _NAMED_BY_START.match(name):
         start = float(match[1])
@@ -42,7 +42,7 @@ def _from_name(path: str) -> ArchiveFile:
         with suppress(ValueError):
             dates = (datetime.strptime(text, "%y%m%d%H%M").replace(tzinfo=UTC) for text in match.groups())
             start, stop = (Instant.parse(date).agile for date in dates)
-            return ArchiveFile(path, kind, start - _DATE_MARGIN, stop + _DATE_MARGIN, stop + _DATE_MARGIN)
+            return ArchiveFile(path, kind, start - DATE_MARGIN, stop + DATE_MARGIN, stop + DATE_MARGIN)
     return ArchiveFile(path, kind)
 
 
