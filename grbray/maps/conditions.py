@@ -1,6 +1,5 @@
 """What is known of a map, apart from its photons. Simulated and real ones share these types."""
 
-import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from grbray.instruments.agile.response import Response, load_response
 from grbray.maps.frame import Frame
 from grbray.sky.directions import Field
+from grbray.sky.prior import GBM_SYSTEMATIC_ERROR, gaussian_width
 
 G_ISO_UNIT = 1e-5  # cts/cm²/s/sr
 G_ISO_UNIT_NAME = "1e-5 ct / (cm2 s sr)"  # as astropy reads it
@@ -15,9 +15,6 @@ WINDOW_SECONDS = 200.0
 PAPER_ERROR_RADIUS = 1.0  # degrees
 PLANE_LATITUDE = 10.0  # degrees: the paper's cut
 MAX_SEARCH_RADIUS = 22.0  # degrees: farther out, a burst's photons leave the map
-
-# GBM's systematic error as (share of bursts, 68% radius in degrees): Connaughton et al. 2015.
-GBM_SYSTEMATIC_ERROR = ((0.9, 3.7), (0.1, 14.0))
 
 
 @dataclass(frozen=True)
@@ -35,10 +32,6 @@ class MeasuredBackground:
     @property
     def g_iso(self) -> float:
         return self.counts / self.exposure / G_ISO_UNIT
-
-
-def gaussian_width(radius: float, containment: float) -> float:
-    return radius / math.sqrt(-2 * math.log1p(-containment))
 
 
 @dataclass(frozen=True)

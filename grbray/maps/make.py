@@ -21,7 +21,7 @@ from grbray.instruments.agile.selection import EPOCH_MJD, standard_phasecode
 from grbray.instruments.fits_stream import Columns
 from grbray.instruments.protocol import Files, times_of
 from grbray.maps.exposure import exposure_map
-from grbray.maps.grid import GRID, Grid
+from grbray.maps.grid import GRID
 from grbray.sky.directions import Field, equatorial_to_galactic, longitude_latitude, unit_vectors
 from grbray.sky.intervals import duration
 from grbray.sky.time import DAY, Instant
@@ -30,36 +30,9 @@ _TT_AHEAD_AT_EPOCH = 64.184
 _CLASS_G_ONLY = 5
 
 
-@dataclass(frozen=True, eq=False)
-class Photons:
-    """Photons on a map, in time order."""
-
-    time: np.ndarray  # AGILE seconds
-    energy: np.ndarray  # MeV
-    directions: np.ndarray  # unit vectors in the map frame, of shape (n, 3)
-    pixels: np.ndarray
-
-    @classmethod
-    def on_map(cls, events: Columns, field: Field, grid: Grid = GRID) -> "Photons":
-        directions = unit_vectors(events["RA"], events["DEC"]) @ field.equatorial_axes.T
-        photons = cls(events["TIME"], events["ENERGY"].astype(float), directions, grid.pixel_of(directions))
-        return photons[photons.pixels >= 0]
-
-    def __len__(self) -> int:
-        return len(self.time)
-
-    def __getitem__(self, chosen: np.ndarray) -> "Photons":
-        return Photons(self.time[chosen], self.energy[chosen], self.directions[chosen], self.pixels[chosen])
-
-    def __add__(self, later: "Photons") -> "Photons":
-        return Photons(*map(np.concatenate, zip(vars(self).values(), vars(later).values(), strict=True)))
-
-    def within(self, radius: float) -> "Photons":
-        """Those less than `radius` degrees from the map's centre."""
-        return self[self.directions[:, 2] > np.cos(np.radians(radius))]
-
-    def exposed(self, exposure: np.ndarray) -> "Photons":
-        return self[exposure.ravel()[self.pixels] > 0]
+def map_directions(events: Columns, field: Field) -> np.ndarray:
+    """Unit vectors in the map's frame, of shape (n, 3)."""
+    return unit_vectors(events["RA"], events["DEC"]) @ field.equatorial_axes.T
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +74,8 @@ def make_maps(
     missing = {kind: duration(window) - duration(times) for kind, times in spanned.items()}
     missing["EVT"] += duration(archive.covered(*window[0])) - duration(times_of(events))
 
-    counts = np.bincount(Photons.on_map(rows["EVT"], field).pixels, minlength=GRID.size**2)
+    pixels = GRID.pixel_of(map_directions(rows["EVT"], field))
+    counts = np.bincount(pixels[pixels >= 0], minlength=GRID.size**2)
     if counts.max() > np.iinfo(np.uint16).max:
         raise GrbrayError(f"a pixel holds {counts.max()} counts, more than a 16-bit counts map can")
     history = pointing_history(rows["LOG"])

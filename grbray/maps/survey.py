@@ -16,7 +16,7 @@ from grbray.instruments.protocol import Files
 from grbray.maps.conditions import G_ISO_UNIT, G_ISO_UNIT_NAME, WINDOW_SECONDS
 from grbray.maps.exposure import aperture_exposure
 from grbray.maps.grid import APERTURE_RADIUS
-from grbray.maps.make import Photons
+from grbray.maps.make import map_directions
 from grbray.sky.directions import Field, cone_solid_angle
 from grbray.sky.intervals import SLIVER
 from grbray.sky.pointing import PointingHistory
@@ -62,7 +62,9 @@ def survey_field(
         data = read_live(archive, start, start + seconds, standard_phasecode(start + seconds))
         edges = start + step * np.arange(round(seconds / step) + 1)
         series = exposure_series(field, pointing_history(data.log), edges, response, dispersion)
-        return series, len(Photons.on_map(data.events, field).within(APERTURE_RADIUS))
+        return series, int(
+            (map_directions(data.events, field)[:, 2] > np.cos(np.radians(APERTURE_RADIUS))).sum()
+        )
 
     exposures, backgrounds, damaged = [], [], set()
     for start in tmin + BACKGROUND_SECONDS * np.arange((tmax - tmin + SLIVER) // BACKGROUND_SECONDS):

@@ -10,14 +10,12 @@ from grbray.instruments.agile.selection import ROW_SECONDS, STORED, passes_phase
 from grbray.instruments.fits_stream import Columns
 from grbray.instruments.protocol import Files, Share, times_of
 from grbray.sky.directions import unit_vectors
-from grbray.sky.intervals import SLIVER, Interval, duration
+from grbray.sky.intervals import SLIVER, Interval
 from grbray.sky.pointing import DROPOUT, Pointing, PointingHistory
 from grbray.sky.time import DAY
 
 MAX_WINDOW_DAYS = 3
 _ROWS_PER_NODE = 10
-_MAX_GROUP_ROWS = 31  # 2.5° of spin; a prime, so that groups do not recur at the same angles
-_MIN_GROUPS = 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +24,6 @@ class LiveData:
 
     events: Columns
     log: Columns
-    covered_seconds: float  # for which both kinds of file exist
 
 
 def require_window(tmin: float, tmax: float) -> None:
@@ -39,14 +36,12 @@ def require_window(tmin: float, tmax: float) -> None:
 
 
 def read_live(archive: Files, tmin: float, tmax: float, phasecode: int) -> LiveData:
-    covered = archive.covered(tmin, tmax)
-    event_shares = archive.shares("EVT", covered)
-    recorded = times_of(event_shares)
-    log = join_rows("LOG", archive.shares("LOG", recorded), phasecode, trim=True)
+    event_shares = archive.shares("EVT", archive.covered(tmin, tmax))
+    log = join_rows("LOG", archive.shares("LOG", times_of(event_shares)), phasecode, trim=True)
     events = join_rows("EVT", event_shares, phasecode)
     row_ends = np.append(-np.inf, log["END"])
     live = events["TIME"] < row_ends[np.searchsorted(log["TIME"], events["TIME"], side="right")]
-    return LiveData(_take(events, live), log, duration(covered))
+    return LiveData(_take(events, live), log)
 
 
 def join_rows(kind: str, shares: list[Share], phasecode: int, trim: bool = False) -> Columns:
@@ -86,18 +81,6 @@ def pointing_of(log: Columns) -> Pointing:
     nodes = pointing_history(_take(log, np.flatnonzero(is_node)))
     middles = nodes.time + ROW_SECONDS / 2
     return Pointing(log["TIME"], log["END"], log["LIVETIME"] / 1000, middles, nodes.boresight, nodes.earth)
-
-
-def grouped_history(log: Columns) -> PointingHistory:
-    """A shorter history for long windows: each run of a few unbroken rows has its middle row's attitude."""
-    count = len(log["TIME"])
-    size = min(count // _MIN_GROUPS | 1, _MAX_GROUP_ROWS)
-    if size == 1:
-        return pointing_history(log)
-    breaks = np.flatnonzero(np.diff(log["TIME"]) > 3.5 * ROW_SECONDS) + 1
-    firsts = np.union1d(np.arange(0, count, size), breaks)
-    groups = _take(log, (firsts + np.append(firsts[1:], count)) // 2)
-    return pointing_history(groups | {"LIVETIME": np.add.reduceat(log["LIVETIME"], firsts, dtype=float)})
 
 
 def _trimmed(log: Columns, interval: Interval) -> Columns:
