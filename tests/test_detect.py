@@ -300,6 +300,15 @@ def test_the_row_is_written_in_the_format_that_its_name_asks_for(cli, tmp_path, 
     assert Table.read(tmp_path / f"row.{suffix}")["n_on"][0] == 2
 
 
+def test_a_latex_row_has_few_columns_and_an_unknown_format_writes_nothing(cli, tmp_path):
+    command = ("detect", "--counts", write_map(tmp_path / "c.fits", counts_with(2)), "--exposure", "4e4")
+    assert cli(*command, "--out", tmp_path / "row.tex", "--photons", tmp_path / "p.xlsx")[0] == 2
+    assert not (tmp_path / "row.tex").exists()
+    assert cli(*command, "--out", tmp_path / "row.tex")[0] == 0
+    (row,) = [line for line in (tmp_path / "row.tex").read_text().splitlines() if line.startswith("ok & $2$")]
+    assert row.count("&") == 6
+
+
 def test_an_input_is_not_overwritten(cli, tmp_path):
     counts = write_map(tmp_path / "c.fits", counts_with(2))
     assert cli("detect", "--counts", counts, "--exposure", "4e4", "--out", counts)[0] == 2

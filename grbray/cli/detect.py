@@ -10,6 +10,7 @@ from grbray.storage import require_distinct
 
 app = typer.Typer()
 _SHOWN_ROWS = 20
+_FOR_A_JOURNAL = ["status", "n_on", "sigma", "sigma_is_lower_bound", "flux", "flux_err", "flux_ul"]
 
 
 @app.command()
@@ -40,7 +41,8 @@ def detect(
     tables = detect(
         counts, exposure, background, model=model, irf=irf, error_radius=error_radius, return_photons=True
     )
-    for table, location in zip(tables, (out, photons), strict=True):
+    rows = tables[0][_FOR_A_JOURNAL] if out and require_table_name(out) == "latex" else tables[0]
+    for table, location in ((rows, out), (tables[1], photons)):
         if location:
             write_table(table, location)
     if len(tables[0]) == 1:
