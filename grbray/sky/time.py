@@ -1,14 +1,16 @@
-"""One instant on every clock that a trigger comes with: UTC, TT, MJD, AGILE seconds and Fermi MET.
+"""One instant on every clock that a trigger comes with: a calendar, or a count of days or seconds.
 
 AGILE seconds run from 2004-01-01 UTC and skip leap seconds, and so does the MJD here, whose days
 all last 86400 s. Fermi MET runs from 2001-01-01 UTC and counts them.
 """
 
 import math
+import numbers
 import re
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import erfa
 import numpy as np
@@ -33,12 +35,43 @@ _LEAP_ENDS = [
     if (year, month) > (1972, 1)
 ]
 _CALENDAR = re.compile(
-    r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:(?:T|,?\s+)(\d\d?):(\d\d)(?::(\d\d?)([.,]\d+)?)?)?"
-    r"\s*(AM|PM)?\s*(?:Z|UTC?|GMT)?\s*([+-]\d\d(?::?\d\d)?)?"
+    r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:(?:[T_]|,?\s+)(\d\d?):(\d\d)(?::(\d\d?)([.,]\d+)?)?"
+    r"\s*(AM|PM)?\s*(?:Z|UTC?|GMT)?\s*([+-]\d\d(?::?\d\d)?)?)?(?:\s*(?:Z|UTC?|GMT))?"
 )
-_COMPACT_DATE = re.compile(r"^(\d{4})(\d\d)(\d\d)(?=[T ]\d\d?:)")
-_LABELS = re.compile(r"MJD|MET|AGILE|(?<![A-Z])TT(?![A-Z])")
-_FORMS = "write 2013-04-27T07:47:06 (UTC), 'MJD 56409.32', 'MET 388741629', 'AGILE 294133626' or '<ISO> TT'"
+_COMPACT_DATE = re.compile(r"^(\d{4})(\d\d)(\d\d)(?=[T ]\d)")
+_COMPACT_CLOCK = re.compile(r"(?<=\dT)(\d\d)(\d\d)(\d\d)")
+_DAY_OF_YEAR = re.compile(r"^(\d{4})[-:](\d{3})[T: ]")
+_LABELS = re.compile(r"(?<![A-Z])(?:MJD|TJD|JD|MET|AGILE|UNIX|GPS|TT|TAI)(?![A-Z])")
+_FORMS = (
+    "write 2013-04-27T07:47:06 (UTC), '<ISO> TT', or a number after one of MJD, JD, MET, AGILE, Unix and GPS"
+)
+# Scales without leap seconds, by how far each was ahead of UTC at Fermi's epoch.
+_AHEAD = {"MET": 0.0, "GPS": 13.0, "TAI": 32.0, "TT": 64.184}
+SCALES = ("UTC", "TT", "TAI", "GPS", "TDB", "TCG", "TCB")
+
+
+@dataclass(frozen=True)
+class Clock:
+    """What a number counts. On UTC it skips leap seconds."""
+
+    zero: float  # seconds from 2004-01-01 on `scale`, at which the count is 0
+    step: float  # seconds
+    scale: str = "UTC"
+
+    @classmethod
+    def since(cls, mjd: float, step: float, scale: str = "UTC") -> "Clock":
+        return cls((mjd - EPOCH_MJD) * DAY, step, scale)
+
+
+CLOCKS = {
+    "MJD": Clock.since(0, DAY),
+    "JD": Clock.since(-2400000.5, DAY),
+    "TJD": Clock.since(40000, DAY),
+    "UNIX": Clock.since(40587, 1),
+    "GPS": Clock.since(44244, 1, "GPS"),
+    "MET": Clock(-_EPOCH_MET, 1, "MET"),
+    "AGILE": Clock(0, 1),
+}
 
 
 @dataclass(frozen=True, order=True)
@@ -49,7 +82,7 @@ class Instant:
 
     def __post_init__(self) -> None:
         if not _EARLIEST <= self.agile < _LATEST:
-            raise GrbrayError(f"AGILE time {self.agile} is not between the years 1960 and 2100")
+            raise GrbrayError(f"the time is not between the years 1960 and 2100 ({self.agile:g} AGILE seconds)")
 
     @classmethod
     def parse(cls, value: object) -> Self:
@@ -60,27 +93,33 @@ class Instant:
             return cls.from_utc(str(value))
         if hasattr(value, "jd1"):
             return cls.from_astropy(value)
+        if hasattr(value, "unit"):
+            value = _seconds_of(value)
+        if isinstance(value, numbers.Integral) and int(value).bit_length() > 64:
+            raise GrbrayError("the time is far too large a number")
         text = str(value).strip().upper()
         labels = _LABELS.findall(text)
         rest = _LABELS.sub("", text).strip(" :=()")
         try:
-            number = float(rest)
+            number = float(rest.removesuffix("UTC").strip(" :=()"))
         except ValueError:
-            if labels == ["TT"]:
-                return cls._from_tt(rest)
+            if len(labels) == 1 and labels[0] in SCALES:
+                return cls.from_calendar(rest, labels[0])
             return cls.from_utc(str(value))
-        if labels == ["MJD"]:
-            return cls.from_mjd(number)
-        if labels == ["MET"]:
-            return cls.from_fermi_met(number)
-        if labels == ["AGILE"] or (not labels and _BARE_SECONDS[0] <= number < _BARE_SECONDS[1]):
+        if not labels and _BARE_SECONDS[0] <= number < _BARE_SECONDS[1]:
             return cls(number)
-        raise GrbrayError(f"the time '{value}' is ambiguous, as bare AGILE seconds are 1e8 to 1e9: {_FORMS}")
+        counts = [CLOCKS[label] for label in labels if label in CLOCKS]
+        scales = [label for label in labels if label not in CLOCKS]
+        if len(counts) != 1 or len(scales) > (counts[0].step == DAY):
+            raise GrbrayError(
+                f"the time '{value}' is ambiguous, as bare AGILE seconds are 1e8 to 1e9: {_FORMS}"
+            )
+        return cls.from_count(number, replace(counts[0], scale=scales[0]) if scales else counts[0])
 
     @classmethod
     def from_utc(cls, text: str) -> Self:
         """Read a year-first date, with or without a time of day and an offset from UTC."""
-        match = _CALENDAR.fullmatch(_COMPACT_DATE.sub(r"\1-\2-\3", text.strip().upper()))
+        match = _CALENDAR.fullmatch(_extended(text.strip().upper()))
         if not match:
             raise GrbrayError(f"cannot read the time '{text}': {_FORMS}")
         year, month, day, hour, minute, second = (int(part or 0) for part in match.groups()[:6])
@@ -110,22 +149,26 @@ class Instant:
 
     @classmethod
     def from_astropy(cls, time: "Time") -> Self:
-        from astropy.time import ScaleValueError, Time
-        from astropy.utils.iers import conf
-
         if not time.isscalar:
             raise GrbrayError(f"expected one time, but got an array of {time.size}")
-        # The tables that come with astropy serve, however old they are.
-        with conf.set_temp("auto_download", False), conf.set_temp("auto_max_age", None):
-            try:
-                return cls.from_utc(Time(time.utc, precision=6).isot)
-            except ScaleValueError:
-                raise GrbrayError(f"a time on the scale '{time.scale}' cannot be related to UTC") from None
+        return cls.from_utc(str(astropy_to_utc(time)))
 
     @classmethod
-    def _from_tt(cls, text: str) -> Self:
-        # TT has no leap seconds, and was 64.184 s ahead of UTC at Fermi's epoch.
-        return cls.from_fermi_met(round(cls.from_utc(text).agile + _EPOCH_MET - 64.184, 6))
+    def from_calendar(cls, text: str, scale: str) -> Self:
+        """Read a date and time on one of `SCALES`."""
+        written = cls.from_utc(text)
+        return written if scale == "UTC" else cls.from_count(written.agile, Clock(0.0, 1.0, scale))
+
+    @classmethod
+    def from_count(cls, count: float, clock: Clock) -> Self:
+        seconds = cls(round(clock.zero + count * clock.step, 6)).agile
+        if clock.scale == "UTC":
+            return cls(seconds)
+        if clock.scale in _AHEAD:
+            return cls.from_fermi_met(round(seconds + _EPOCH_MET - _AHEAD[clock.scale], 6))
+        from astropy.time import Time
+
+        return cls.from_astropy(Time(EPOCH_MJD, seconds / DAY, format="mjd", scale=clock.scale.lower()))
 
     @property
     def utc(self) -> str:
@@ -145,6 +188,39 @@ class Instant:
 
     def __str__(self) -> str:
         return f"{self.utc} UTC"
+
+
+def _seconds_of(quantity: Any) -> float:
+    if not (quantity.shape == () and quantity.unit == "s"):
+        raise GrbrayError(f"the time {quantity} has no epoch: give AGILE seconds or an astropy Time")
+    return quantity.value
+
+
+def _extended(text: str) -> str:
+    """ISO 8601's compact and day-of-year forms as year-month-day."""
+    if ordinal := _DAY_OF_YEAR.match(text):
+        day = np.datetime64(ordinal[1], "D") + np.timedelta64(int(ordinal[2]) - 1, "D")
+        return f"{day}T{text[ordinal.end() :]}" if str(day).startswith(ordinal[1]) else text
+    return _COMPACT_CLOCK.sub(r"\1:\2:\3", _COMPACT_DATE.sub(r"\1-\2-\3", text))
+
+
+def astropy_to_utc(time: "Time") -> NDArray[np.str_]:
+    """ISO text to the microsecond; empty where the time is masked."""
+    from astropy.time import ScaleValueError, Time
+    from astropy.utils.iers import conf
+
+    # The tables that come with astropy serve, however old they are.
+    with (
+        conf.set_temp("auto_download", False),
+        conf.set_temp("auto_max_age", None),
+        warnings.catch_warnings(action="ignore", category=erfa.ErfaWarning),
+    ):
+        try:
+            return np.where(time.mask, "", Time(time.unmasked.utc, precision=6).isot)
+        except ScaleValueError:
+            raise GrbrayError(f"a time on the scale '{time.scale}' cannot be related to UTC") from None
+        except erfa.ErfaError:
+            raise GrbrayError("the time is not between the years 1960 and 2100") from None
 
 
 def mjd_to_agile(mjd: ArrayLike) -> NDArray[np.float64]:
