@@ -1,40 +1,15 @@
-"""Steady sources in simulated fields, and the background model against a real empty field."""
+"""The background model of single maps against a real empty field."""
 
 from pathlib import Path
 
 import numpy as np
 from scipy import stats
 
-from benchmarks.validation.scenes import exposure_of
-from grbray.analysis.confusion import OffField, background_radius, confusion, steady_sky_p_value
-from grbray.maps.conditions import G_ISO_UNIT, Conditions, MeasuredBackground, PositionPrior
-from grbray.maps.grid import GRID, Grid
-from grbray.sky.directions import cone_solid_angle, deproject, separations
+from grbray.maps.conditions import G_ISO_UNIT, MeasuredBackground
+from grbray.sky.directions import cone_solid_angle
 from grbray.stats.totals import law_of
 
-SIX_HOURS = 1.3e6  # cm² s
 VELA_RADIUS = 4.0
-
-
-def steady_source(flux: float, offset: float, prior: PositionPrior, n: int, g_iso: float = 10.4) -> dict:
-    """How often the field is called confused, and how often its on/off test then reaches 3σ."""
-    rng, observation = np.random.default_rng(6), Conditions(exposure_of("pass", 4e4), prior=prior)
-    grid = Grid(2 * int(np.ceil(background_radius(prior) + 5)), 1.0)
-    off_exposure = SIX_HOURS * grid.solid_angles
-
-    def draw(on: Grid, exposure: np.ndarray) -> np.ndarray:
-        psf = observation.response.psf(separations(on.directions, deproject(offset, 0.0)))
-        return np.repeat(
-            np.arange(on.size**2), rng.poisson((g_iso * G_ISO_UNIT + flux * psf) * exposure.ravel())
-        )
-
-    confused = alarms = 0
-    for _ in range(n):
-        off = OffField(grid, off_exposure.reshape(grid.shape), draw(grid, off_exposure))
-        if confusion(off, observation):
-            confused += 1
-            alarms += steady_sky_p_value(draw(GRID, observation.exposure), observation, off) < 1.35e-3
-    return {"fields": n, "confused": confused, "then at 3σ": alarms}
 
 
 def empty_flight_field(reference: Path) -> dict:

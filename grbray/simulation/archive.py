@@ -12,9 +12,9 @@ from grbray.errors import GrbrayError
 from grbray.instruments.agile import paper
 from grbray.instruments.agile.response import FIELD_OF_VIEW, Response
 from grbray.instruments.observation import Observation, Selection
+from grbray.instruments.response import FADE
 from grbray.simulation.agile import agile_sky, empty_observation
 from grbray.simulation.agile_files import write_evt, write_log
-from grbray.simulation.detection import FADE
 from grbray.simulation.sources import Burst, SteadySource
 from grbray.simulation.spinning import spinning_pointing
 from grbray.sky.time import DAY, Instant

@@ -67,9 +67,8 @@ class Background:
         """Drawn about the boresight at the highest rate of the limb and the orbit, and then thinned."""
         pointing, response = observation.pointing, observation.response
         index = response.indices[0]
-        nodes, areas = detection.area_table(response, index)
         angles = np.linspace(0, observation.selection.max_off_axis, _TABLE_STEPS)
-        acceptance = np.interp(angles, nodes, areas.sum(axis=0)) * _factor(self.off_axis, angles)
+        acceptance = detection.total_area(response, index, angles) * _factor(self.off_axis, angles)
         rings = 2 * np.pi * np.sin(np.radians(angles)) * acceptance
         highest = max(factor for _, factor in self.limb) * (1 + self.orbit)
         time = self._arrivals(observation, highest * _integral(rings, angles), rng)

@@ -4,13 +4,12 @@ import numpy as np
 
 from grbray.errors import GrbrayError
 from grbray.instruments.observation import Observation
-from grbray.instruments.response import ChannelResponse
+from grbray.instruments.response import FADE, ChannelResponse
 from grbray.simulation.sources import power_law_quantile
 from grbray.sky.events import Events
 from grbray.sky.pointing import Pointing
 
 MAX_PHOTONS = 10_000_000  # drawn at once for one source
-FADE = 10.0  # degrees beyond the last tabulated angle, over which the area falls to nothing
 
 
 def require_drawable(photons: float, source: object) -> float:
@@ -34,10 +33,10 @@ def angles_between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.degrees(np.arccos(np.clip(np.vecdot(first, second), -1, 1)))
 
 
-def area_table(response: ChannelResponse, index: float) -> tuple[np.ndarray, np.ndarray]:
-    """Off-axis angles, and the area at them by channel, out to where it has faded."""
+def total_area(response: ChannelResponse, index: float, off_axis: np.ndarray) -> np.ndarray:
+    """Over all channels. They are added first, since millions of photons may be looked up."""
     angles = np.append(response.area_angles, response.area_angles[-1] + FADE)
-    return angles, np.pad(response.area(index), [(0, 0), (0, 1)])
+    return np.interp(off_axis, angles, response.area_at(index, angles).sum(axis=0))
 
 
 def largest_area(response: ChannelResponse, index: float) -> float:
@@ -53,8 +52,7 @@ def detect(
     """
     pointing, response = observation.pointing, observation.response
     off_axis = angles_between(directions, pointing.attitude(time)[0])
-    angles, areas = area_table(response, index)
-    area = np.interp(off_axis, angles, areas.sum(axis=0)) * live_fraction(pointing, time)
+    area = total_area(response, index, off_axis) * live_fraction(pointing, time)
     seen = rng.random(len(time)) * largest_area(response, index) < area
     channels = draw_channels(response, index, off_axis[seen], rng)
     offsets = _draw_offsets(response, channels, off_axis[seen], rng)

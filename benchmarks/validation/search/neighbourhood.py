@@ -17,8 +17,10 @@ _RIDGE_OFFSETS = 32  # draws from the PSF, which blur the ridge at each place
 
 def area_towards(observation: Observation, directions: np.ndarray, boresight: np.ndarray) -> np.ndarray:
     """Over all channels, in cm²."""
-    angles, areas = detection.area_table(observation.response, observation.response.indices[0])
-    return np.interp(detection.angles_between(directions, boresight), angles, areas.sum(axis=0))
+    response = observation.response
+    return detection.total_area(
+        response, response.indices[0], detection.angles_between(directions, boresight)
+    )
 
 
 def band_psf(observation: Observation, separation: np.ndarray) -> np.ndarray:

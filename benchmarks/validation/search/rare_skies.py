@@ -1,8 +1,8 @@
 """Whole data sets of a steady sky in which chance has made something like a burst, with their probabilities.
 
 This shares no code with the sampler under test, and rests on another law: that one redraws the times of
-given photons, and this one draws a Poisson process of known intensity. Raising each place's mean m by a factor
-1 + r makes a data set exp(-Σ m r) Π (1 + r) times as likely, the product being over its photons.
+given photons, and this one draws a Poisson process of known intensity. Raising each place's mean m by a
+factor 1 + r makes a data set exp(-Σ m r) Π (1 + r) times as likely, the product being over its photons.
 
 Such draws are cheap and a search is not, so a large pool is drawn and only those are searched that may lie
 near a threshold. Each stands for the others in inverse proportion to its chance of being picked.
@@ -30,7 +30,7 @@ _FALL = 1.6
 
 @dataclass(frozen=True, eq=False)
 class Excess:
-    """Hypotheses for one window. That of position k and strength j has r = contrasts[place, k] * fluxes[j]."""
+    """For one window. The excess of position k and strength j has r = contrasts[place, k] * fluxes[j]."""
 
     first: int  # of the places
     contrasts: np.ndarray

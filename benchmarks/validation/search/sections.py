@@ -1,0 +1,60 @@
+"""The sections that validate the search."""
+
+import argparse
+
+from benchmarks.validation.search import added_bursts, alarms
+from benchmarks.validation.search.searcher import Searcher
+from benchmarks.validation.search.skies import MIDDLE, SCENES, agile_scene, flight_day
+from benchmarks.validation.sections import Rows
+from grbray.instruments.agile.by_energy import response_by_energy
+from grbray.instruments.agile.response import load_response
+from grbray.simulation.agile import simulate_observation
+from grbray.simulation.sources import Burst
+from grbray.stages.models import load_model
+
+BY_ENERGY = response_by_energy(load_response())
+
+
+def light_curve(duration: float, decaying: bool) -> Burst:
+    """One that decays goes as 1/t, to a hundredth of its first flux."""
+    return Burst(0, 0, 0, 1, duration, decay=float(decaying), decay_seconds=duration / 99)
+
+
+def false_alarms(options: argparse.Namespace) -> Rows:
+    """True over stated false-alarm rate of the search, on simulated skies."""
+    for number, (name, scene) in enumerate(SCENES.items()):
+        searches, seed = round(400 * options.scale), options.seed * len(SCENES) + number
+        yield (name,), alarms.in_scene(agile_scene(**scene), load_model(options.model), searches, seed)
+
+
+def flight_triggers(options: argparse.Namespace) -> Rows:
+    """Random triggers on the flight day: observed over stated rates. Needs GRBRAY_REFERENCE_DATA."""
+    if options.reference:
+        search = Searcher(flight_day(options.reference), load_model(options.model))
+        for name, row in alarms.at_random(search, round(5000 * options.scale), options.seed).items():
+            yield (name,), row
+
+
+def flight_bursts(options: argparse.Namespace) -> Rows:
+    """50% detection at 5σ of bursts added to the flight day. Needs GRBRAY_REFERENCE_DATA."""
+    if options.reference:
+        search, n = (
+            Searcher(flight_day(options.reference), load_model(options.model)),
+            round(60 * options.scale),
+        )
+        for duration in (1, 200, 2000):
+            yield (f"{duration} s",), added_bursts.sensitivity(search, BY_ENERGY, duration, n, options.seed)
+
+
+def fluences(options: argparse.Namespace) -> Rows:
+    """Coverage and bias, for simulated bursts at any phase of the spin."""
+    observation = simulate_observation(MIDDLE, MIDDLE + 12 * 3600, seed=options.seed)
+    search, n = Searcher(observation, load_model(options.model)), round(200 * options.scale)
+    cases = [(duration, decaying, 0.1) for duration in (0.1, 2, 30, 200, 2000) for decaying in (False, True)]
+    for number, (duration, decaying, error) in enumerate([*cases, (2, False, 10), (200, False, 10)]):
+        shape, seed = light_curve(duration, decaying), 100 * options.seed + number
+        labels = f"{duration:g} s", "decaying" if decaying else "flat", f"error {error:g}°"
+        yield labels, added_bursts.fluences(search, BY_ENERGY, shape, n, error, seed)
+
+
+SECTIONS = (false_alarms, flight_triggers, flight_bursts, fluences)
