@@ -245,7 +245,7 @@ def test_one_central_photon_has_the_p_value_of_its_area():
 
 @pytest.mark.parametrize(
     ("exposure", "g_iso", "detector"),
-    [(5e3, 3, "cnn"), (2e5, 30, "cnn"), (500, 3, "likelihood"), (1e6, 30, "likelihood")],
+    [(5e3, 3, "cnn"), (2e5, 30, "cnn"), (5, 3, "likelihood"), (1e6, 300, "likelihood")],
 )
 def test_the_likelihood_ratio_takes_over_outside_the_trained_range(exposure, g_iso, detector):
     row = grbray.detect(counts_with(3), exposure, g_iso)[0]
