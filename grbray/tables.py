@@ -44,7 +44,7 @@ def write_table(table: Table, location: storage.Location) -> None:
     table.convert_bytestring_to_unicode()
     table.meta["format_version"] = FORMAT_VERSION
     text_columns = [name for name in table.colnames if table[name].dtype.kind == "U"]
-    _rewrite_text(table, text_columns, _printable)
+    _rewrite_text(table, text_columns, printable)
     if kind == "latex":
         storage.write_bytes(location, latex_table(table).encode())
         return
@@ -72,7 +72,7 @@ def write_table(table: Table, location: storage.Location) -> None:
         storage.write_bytes(location, Path(scratch, "table").read_bytes())
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

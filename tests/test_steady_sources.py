@@ -75,7 +75,7 @@ def test_errors_add_in_quadrature_and_extensions_in_full(tmp_path, suffix):
         ("name,ra,dec\nCrab,83.6,122\n", "Crab: 83.6, 122 is not on the sky"),
         ("name,ra,dec\nCrab,83.6,\n", "Crab: no Dec"),
         ("name,ra,dec\nCrab,83,6,22,0\n", "5 cells under 3 headings"),
-        ("name,ra (B1950),dec (B1950)\nCrab,82.9,21.98\n", "cannot use 'b1950'"),
+        ("name,ra (apparent),dec (apparent)\nCrab,83.9,22.0\n", "cannot use 'apparent'"),
         ("name,ra,dec,radius\nCrab,83.6,22,-1\n", "from 0 to 180"),
     ],
 )

@@ -121,7 +121,7 @@ def test_an_unusable_row_is_listed_and_costs_only_itself(read, row, reason):
         (HEADER + "a,04/05/2013 07:47:06,1,1,1", "cannot tell day from month"),
         (HEADER + "a,41391.32,1,1,1", "no row can be used"),
         (HEADER + '"' + CLEAN.removeprefix(HEADER) * 3, "never closed"),
-        (CLEAN.replace("ra,", "ra (B1950),"), "cannot use 'b1950'"),
+        (CLEAN.replace("ra,", "ra (apparent),"), "cannot use 'apparent'"),
         (CLEAN.replace("name", "RA"), "could be the ra"),
         (CLEAN.replace("error_radius", "xrt_err"), "name it error_radius"),
         (CLEAN.encode("utf-16"), "not UTF-8"),

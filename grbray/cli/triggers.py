@@ -10,11 +10,16 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_FILES_HELP = "Catalogues, notices, your own tables, or folders of them."
+_FILES_HELP = "Catalogues, notices, sky maps, your own tables, or folders of them."
 _REJECTIONS_SHOWN = 20
 
 Files = Annotated[list[str] | None, typer.Argument(metavar="FILE", help=_FILES_HELP)]
-Time = Annotated[str | None, typer.Option(help="One trigger: ISO UTC, AGILE seconds, 'MJD n' or 'MET n'.")]
+Time = Annotated[
+    str | None,
+    typer.Option(
+        help="Of one trigger or sky map: ISO UTC, AGILE seconds, or 'MJD n', 'MET n', 'GPS n' and so on."
+    ),
+]
 Ra = Annotated[str | None, typer.Option(help="Its J2000 right ascension, in degrees or hh:mm:ss.")]
 Dec = Annotated[str | None, typer.Option(help="Its J2000 declination, in degrees or dd:mm:ss.")]
 Columns = Annotated[
@@ -44,16 +49,25 @@ def print_rejected(found: "TriggerList") -> None:
 @app.command()
 def triggers(
     files: Annotated[list[str], typer.Argument(metavar="FILE", help=_FILES_HELP)],
-    out: Annotated[str, typer.Option(help="Table to write: ECSV, or by its name FITS, CSV or Parquet.")],
+    out: Annotated[
+        str, typer.Option(help="Table to write: ECSV, or by its name FITS, CSV, Parquet or LaTeX.")
+    ],
     rejected: Annotated[str | None, typer.Option(help="Also write what was set aside, and why.")] = None,
+    columns: Columns = None,
+    time: Annotated[str | None, typer.Option(help="The time of one sky map, in place of its own.")] = None,
 ) -> None:
     """Merge catalogues and notices into one row per burst."""
     from grbray import storage
-    from grbray.tables import write_table
+    from grbray.tables import require_table_name, write_table
+    from grbray.triggers.folders import require_spared
     from grbray.triggers.read import read_triggers
 
-    storage.require_distinct(files, [out, rejected])
-    found = read_triggers(files)
+    outputs = [out, rejected] if rejected else [out]
+    for output in outputs:
+        require_table_name(output)
+    storage.require_distinct(files, outputs)
+    require_spared(files, outputs)
+    found = read_triggers(files, columns, outputs=outputs, time=time)
     if rejected:
         write_table(found.rejected, rejected)
     write_table(found.table, out)

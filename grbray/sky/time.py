@@ -62,6 +62,9 @@ class Clock:
     def since(cls, mjd: float, step: float, scale: str = "UTC") -> "Clock":
         return cls((mjd - EPOCH_MJD) * DAY, step, scale)
 
+    def on(self, scale: str) -> "Clock":
+        return replace(self, scale=scale)
+
 
 CLOCKS = {
     "MJD": Clock.since(0, DAY),
@@ -82,7 +85,9 @@ class Instant:
 
     def __post_init__(self) -> None:
         if not _EARLIEST <= self.agile < _LATEST:
-            raise GrbrayError(f"the time is not between the years 1960 and 2100 ({self.agile:g} AGILE seconds)")
+            raise GrbrayError(
+                f"the time is not between the years 1960 and 2100 ({self.agile:g} AGILE seconds)"
+            )
 
     @classmethod
     def parse(cls, value: object) -> Self:
@@ -114,7 +119,7 @@ class Instant:
             raise GrbrayError(
                 f"the time '{value}' is ambiguous, as bare AGILE seconds are 1e8 to 1e9: {_FORMS}"
             )
-        return cls.from_count(number, replace(counts[0], scale=scales[0]) if scales else counts[0])
+        return cls.from_count(number, counts[0].on(scales[0]) if scales else counts[0])
 
     @classmethod
     def from_utc(cls, text: str) -> Self:

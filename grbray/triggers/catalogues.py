@@ -1,45 +1,96 @@
-"""The published catalogues: how each is recognised, and what one of its rows says."""
+"""The published catalogues and their exports: how each is recognised, and what one of its rows says."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
 
 from grbray.errors import GrbrayError
-from grbray.sky.time import Instant
-from grbray.triggers.cells import degrees, is_missing, number
-from grbray.triggers.sheet import Row
-from grbray.triggers.sighting import GBM, Identifier, NameRank, Position, Sighting
+from grbray.sky.time import CLOCKS, DAY, Instant
+from grbray.triggers.cells import Cell, as_text, is_missing, number
+from grbray.triggers.headings import Column, column_of, roles_of
+from grbray.triggers.sheet import Row, Sheet
+from grbray.triggers.sighting import (
+    ASSUMED_BAT,
+    ASSUMED_GBM,
+    ASSUMED_OTHER,
+    ASSUMED_XRT,
+    GBM,
+    LAT,
+    Identifier,
+    NameRank,
+    Position,
+    Sighting,
+    located,
+)
+from grbray.triggers.table_positions import AngleColumn, PositionColumns
+from grbray.triggers.table_times import Reading, TimeColumn, read_time, require_day_of_name
 
-# Degrees, for rows that give a position without an error.
-ASSUMED_XRT, ASSUMED_BAT, ASSUMED_OTHER, ASSUMED_GBM = 0.002, 0.05, 1.0, 5.0
 GRBWEB_GBM = "GRBweb (GBM with systematic)"
 
 _GBM_LEAST_ERROR = 1.0  # GBM never quotes less, so a smaller error is another instrument's
+_GBM_NAME = re.compile(r"(bn|[A-Z]{3,7}) ?(\d\d)(\d\d)(\d\d)(\d{3})")
 _GBM_NAME_STEP = 86.4  # seconds: a name ends in the thousandth of the day
 _ONE_SIGMA = 0.393  # the share of a two-dimensional Gaussian within one σ
+# Headings whose words would otherwise be refused, and what they mean in their catalogues.
+_KNOWN_WORDS = {"grbmet": ("met",), "pos_error": ("deg",), "t0": ()}
 
 
 def lat_name(gcn_name: str) -> str:
     """The catalogue once passed through a spreadsheet, which turned 090510 into 90510.0."""
-    return "GRB" + gcn_name.removesuffix(".0").zfill(6)
+    return "GRB" + gcn_name.removeprefix("GRB").strip().removesuffix(".0").zfill(6)
 
 
-def _position(
-    ra: str, dec: str, error: float, containment: float, source: str, assumed: float = ASSUMED_OTHER
-) -> Position | None:
-    if is_missing(ra) or is_missing(dec):
-        return None
-    return Position(degrees(ra, "RA"), degrees(dec, "Dec"), error or assumed, containment, source, not error)
+class _Entries:
+    """A catalogue's columns by their headings, in the units, frame and scale that this copy declares."""
 
+    def __init__(self, sheet: Sheet) -> None:
+        self._sheet = sheet
+        self._indices = {field.bare: index for index, field in enumerate(sheet.fields)}
+        self._time_column, self._pair, self._angle = map(cache, (self._timed, self._paired, self._angled))
 
-def _error(text: str) -> float:
-    """Zero where the catalogue has none."""
-    return 0.0 if is_missing(text) or text == "-inf" else number(text, "error radius")
+    def cell(self, row: Row, heading: str) -> Cell:
+        return row[self._indices[heading]] if heading in self._indices else ""
 
+    def text(self, row: Row, heading: str) -> str:
+        return "" if is_missing(cell := self.cell(row, heading)) else as_text(cell)
 
-def _time_text(text: str) -> str:
-    if is_missing(text):
-        raise GrbrayError("no trigger time")
-    return text
+    def time(self, row: Row, *headings: str, name: str = "") -> Reading:
+        return read_time(row, [self._time_column(one) for one in headings if one in self._indices], [], name)
+
+    def radius(self, row: Row, heading: str, usual_unit: float = 1.0) -> float:
+        """Zero where the catalogue has none."""
+        if self.text(row, heading) in ("", "-inf"):
+            return 0.0
+        return round(self._angle(heading, usual_unit).read(row), 7)
+
+    def position(
+        self,
+        row: Row,
+        headings: tuple[str, str],
+        radius: float,
+        containment: float,
+        source: str,
+        assumed: float,
+    ) -> Position | None:
+        if not all(self.text(row, heading) for heading in headings):
+            return None
+        return located(self._pair(headings).read(row), radius, containment, source, assumed)
+
+    def _column(self, heading: str) -> Column:
+        column = column_of(self._indices[heading], self._sheet.fields[self._indices[heading]])
+        if heading in _KNOWN_WORDS:
+            return Column(column.index, column.field, column.stem, _KNOWN_WORDS[heading])
+        return column
+
+    def _timed(self, heading: str) -> TimeColumn:
+        return TimeColumn(self._column(heading), self._sheet, bare_days=True)
+
+    def _paired(self, headings: tuple[str, str]) -> PositionColumns:
+        return PositionColumns(self._column(headings[0]), self._column(headings[1]), self._sheet)
+
+    def _angled(self, heading: str, usual_unit: float) -> AngleColumn:
+        return AngleColumn(self._column(heading), "error", usual_unit)
 
 
 def _rounding(clock: str) -> float:
@@ -55,94 +106,166 @@ def _swift_identifier(text: str) -> frozenset[Identifier]:
     return frozenset(Identifier("Swift", digits) for digits in re.findall(r"^\d{6,7}(?!\d)", text))
 
 
-def _fermi_lat(row: Row) -> Sighting:
-    position = _position(row["ra"], row["dec"], _error(row["err"]), 0.9, "Fermi-LAT")
-    time = Instant.from_fermi_met(number(row["grbmet"], "trigger time"))
-    identifiers = _gbm_identifier(row.get("gbm_assoc_key", ""))
+def _lat_sighting(name: str, time: Reading, gbm_name: str, position: Position | None) -> Sighting:
+    require_day_of_name(name, time.earliest)
+    identifiers = _gbm_identifier(gbm_name)
     return Sighting(
-        lat_name(row["gcnname"]), NameRank.GCN, time, 0.0, position, identifiers, timed_by_fermi=True
+        name, NameRank.GCN, time.earliest, time.uncertainty, position, identifiers, timed_by_fermi=True
     )
 
 
-def _fermi_gbm(row: Row) -> Sighting:
-    name = re.fullmatch(r"bn(\d\d)(\d\d)(\d\d)(\d{3})", row["trigger_name"])
-    if not name:
-        raise GrbrayError(f"'{row['trigger_name']}' is not a GBM trigger name")
-    written = row.get("trigger_time", "")
-    if is_missing(written):
-        midnight = Instant.from_utc("20{}-{}-{}".format(*name.groups())).agile
-        # The thousandth is rounded to the nearest, not down, and 999 lasts until midnight.
-        time = Instant(midnight + max(int(name[4]) - 0.5, 0) * _GBM_NAME_STEP)
-        uncertainty = 1.5 * _GBM_NAME_STEP if name[4] == "999" else _GBM_NAME_STEP
-    else:
-        time, uncertainty = Instant.parse(written if ":" in written else f"MJD {written}"), 0.0
-    error = _error(row["error_radius"])
-    source = GBM if error >= _GBM_LEAST_ERROR else "other (GBM catalogue)"
+def _fermi_lat(table: _Entries, row: Row) -> Sighting:
+    return _lat_sighting(
+        lat_name(table.text(row, "gcnname")),
+        table.time(row, "grbmet", "grbdate"),
+        table.text(row, "gbm_assoc_key"),
+        table.position(row, ("ra", "dec"), table.radius(row, "err"), 0.9, LAT, ASSUMED_OTHER),
+    )
+
+
+def _heasarc_lat(table: _Entries, row: Row) -> Sighting:
+    gcn_name = table.text(row, "gcn_name")
+    return _lat_sighting(
+        lat_name(gcn_name) if gcn_name else table.text(row, "name"),
+        table.time(row, "trigger_met", "time"),
+        table.text(row, "gbm_cat_name"),
+        table.position(row, ("ra", "dec"), table.radius(row, "error_radius"), 0.9, LAT, ASSUMED_OTHER),
+    )
+
+
+def _time_in_gbm_name(name: re.Match[str]) -> Reading:
+    midnight = Instant.from_utc(f"20{name[2]}-{name[3]}-{name[4]}").agile
+    # The thousandth is rounded to the nearest, not down, and 999 lasts until midnight.
+    time = Instant(midnight + max(int(name[5]) - 0.5, 0) * _GBM_NAME_STEP)
+    return Reading(time, 1.5 * _GBM_NAME_STEP if name[5] == "999" else _GBM_NAME_STEP)
+
+
+def _fermi_gbm(table: _Entries, row: Row) -> Sighting:
+    written = [text for heading in ("trigger_name", "name") if (text := table.text(row, heading))]
+    names = [name for text in written if (name := _GBM_NAME.fullmatch(text))]
+    if not names:
+        raise GrbrayError(f"'{' '.join(written)}' is not a GBM trigger name")
+    kinds = {table.text(row, "trigger_type").upper(), *(name[1] for name in names)} - {"", "bn", "GRB"}
+    if kinds:
+        raise GrbrayError(f"not a burst: GBM classed it as {min(kinds)}")
+    timed = bool(table.text(row, "trigger_time"))
+    time = table.time(row, "trigger_time") if timed else _time_in_gbm_name(names[0])
+    for name in names:
+        if abs(_time_in_gbm_name(name).earliest.agile - time.earliest.agile) > DAY / 24:
+            raise GrbrayError(f"the time {time.earliest} contradicts the name {name[0]}")
+    error = table.radius(row, "error_radius")
+    by_gbm = error >= _GBM_LEAST_ERROR or not table.text(row, "error_radius")
+    source, assumed = (GBM, ASSUMED_GBM) if by_gbm else ("other (GBM catalogue)", ASSUMED_OTHER)
     return Sighting(
-        "GRB" + name[0][2:],
+        "GRB" + names[0][0][-9:],
         NameRank.GBM,
-        time,
-        uncertainty,
-        _position(row["ra"], row["dec"], error, 0.68, source),
-        _gbm_identifier(name[0]),
-        timed_by_fermi=not uncertainty,
+        time.earliest,
+        time.uncertainty,
+        table.position(row, ("ra", "dec"), error, 0.68, source, assumed),
+        _gbm_identifier(names[0][0]),
+        timed_by_fermi=not time.uncertainty,
     )
 
 
-def _swift_bat(row: Row) -> Sighting:
-    written = _time_text(row["trig_time_utc"])
-    error = round(_error(row["image_position_err"]) / 60, 7)
-    position = _position(row["ra_ground"], row["dec_ground"], error, 0.9, "Swift-BAT", ASSUMED_BAT)
-    time, identifiers = Instant.from_utc(written), _swift_identifier(row["trig_id"])
-    return Sighting(row["grbname"], NameRank.GCN, time, _rounding(written), position, identifiers)
+def _swift_bat(table: _Entries, row: Row) -> Sighting:
+    time, error = table.time(row, "trig_time_utc"), table.radius(row, "image_position_err", 1 / 60)
+    return Sighting(
+        table.text(row, "grbname"),
+        NameRank.GCN,
+        time.earliest,
+        max(time.uncertainty, _rounding(table.text(row, "trig_time_utc"))),
+        table.position(row, ("ra_ground", "dec_ground"), error, 0.9, "Swift-BAT", ASSUMED_BAT),
+        _swift_identifier(table.text(row, "trig_id")),
+    )
 
 
-def _swift_table(row: Row) -> Sighting:
-    clock, trigger = _time_text(row["time"]), row["trigger number"]
-    time = Instant.from_utc(f"20{row['grb'][:6]} {clock}")
+def _swift_table(table: _Entries, row: Row) -> Sighting:
+    name, trigger = lat_name(table.text(row, "grb")), table.text(row, "trigger number")
+    time = table.time(row, "time", name=name[:9])
     # Where another mission found the burst, the BAT columns hold that mission's position.
     by_bat = re.search(r"^\d|Ground|BAT|GUANO", trigger)
     source, assumed = ("Swift-BAT", ASSUMED_BAT) if by_bat else ("other (Swift table)", ASSUMED_OTHER)
-    position = _position(
-        row.get("xrt ra", ""), row.get("xrt dec", ""), 0, 0.9, "Swift-XRT", ASSUMED_XRT
-    ) or _position(row["bat ra"], row["bat dec"], 0, 0.9, source, assumed)
-    return Sighting("GRB" + row["grb"], NameRank.GCN, time, 1.0, position, _swift_identifier(trigger))
-
-
-def _grbweb(row: Row) -> Sighting:
-    error, by_gbm = _error(row["pos_error"]), row["gbm_located"].lower() == "true"
-    if by_gbm and not error:
-        position = _position(row["ra"], row["decl"], 0, 0.68, GBM, ASSUMED_GBM)
-    else:
-        position = _position(row["ra"], row["decl"], error, _ONE_SIGMA, GRBWEB_GBM if by_gbm else "GRBweb")
-    time = Instant.from_mjd(number(row["mjd"], "trigger time"))
-    # A star marks a name that no GCN circular gave.
-    return Sighting(
-        row["grb_name"].rstrip("*"),
-        NameRank.GRBWEB,
-        time,
-        _rounding(row["t0"]),
-        position,
-        _gbm_identifier(row["grb_name_fermi"]),
-        second_hand=True,
+    position = table.position(
+        row,
+        ("xrt ra", "xrt dec"),
+        table.radius(row, "xrt 90% error radius", 1 / 3600),
+        0.9,
+        "Swift-XRT",
+        ASSUMED_XRT,
+    ) or table.position(
+        row, ("bat ra", "bat dec"), table.radius(row, "bat 90% error radius", 1 / 60), 0.9, source, assumed
     )
+    uncertainty = max(time.uncertainty, 1.0)
+    return Sighting(name, NameRank.GCN, time.earliest, uncertainty, position, _swift_identifier(trigger))
 
 
-# By the headings that each needs, of which the first holds the burst's name.
-_CATALOGUES = {
-    ("gcnname", "grbmet", "ra", "dec", "err"): _fermi_lat,
-    ("trigger_name", "ra", "dec", "error_radius"): _fermi_gbm,
-    ("grbname", "trig_id", "trig_time_utc", "ra_ground", "dec_ground", "image_position_err"): _swift_bat,
-    ("grb", "time", "trigger number", "bat ra", "bat dec"): _swift_table,
-    ("grb_name", "grb_name_fermi", "t0", "ra", "decl", "pos_error", "gbm_located", "mjd"): _grbweb,
-}
+def _grbweb(table: _Entries, row: Row) -> Sighting:
+    error, by_gbm = table.radius(row, "pos_error"), table.text(row, "gbm_located").lower() in ("true", "1")
+    if by_gbm and error <= 0:
+        position = table.position(row, ("ra", "decl"), 0, 0.68, GBM, ASSUMED_GBM)
+    else:
+        source = GRBWEB_GBM if by_gbm else "GRBweb"
+        position = table.position(row, ("ra", "decl"), error, _ONE_SIGMA, source, ASSUMED_OTHER)
+    # A star marks a name that no GCN circular gave.
+    name, clock = table.text(row, "grb_name").rstrip("*"), table.text(row, "t0")
+    if table.text(row, "mjd"):
+        time = Instant.from_count(number(table.cell(row, "mjd"), "trigger time"), CLOCKS["MJD"])
+    else:
+        time = table.time(row, "t0", name=name).earliest
+    identifiers = _gbm_identifier(table.text(row, "grb_name_fermi"))
+    return Sighting(name, NameRank.GRBWEB, time, _rounding(clock), position, identifiers, second_hand=True)
 
 
-def recognise(
-    bare_headings: list[str], rows: Sequence[Row] = ()
-) -> tuple[str, Callable[[Row], Sighting]] | None:
-    """The heading of the names and the reader of rows, if this is a known catalogue."""
-    if rows and not any(row.get("trigger_name", "bn").startswith("bn") for row in rows):
-        return None  # a user's table with headings like GBM's
-    known = ((needed[0], read) for needed, read in _CATALOGUES.items() if set(needed) <= set(bare_headings))
-    return next(known, None)
+@dataclass(frozen=True)
+class Catalogue:
+    needed: tuple[str, ...]  # patterns of headings, of which the first holds the burst's name
+    read: Callable[[_Entries, Row], Sighting]
+    # Users' tables have HEASARC's headings too, so these also need names in GBM's style.
+    by_heasarc: bool = False
+
+    def fits(self, sheet: Sheet) -> bool:
+        headings = [field.bare for field in sheet.fields]
+        if not all(any(re.fullmatch(pattern, heading) for heading in headings) for pattern in self.needed):
+            return False
+        if not (self.by_heasarc and sheet.rows):
+            return True
+        errors = roles_of([column_of(*pair) for pair in enumerate(sheet.fields)]).get("error", [])
+        names = [str(row[headings.index(self.needed[0])]) for row in sheet.rows]
+        in_style = sum(bool(_GBM_NAME.fullmatch(name)) for name in names) > len(names) / 2
+        return in_style and ("error_radius" in headings or not errors)
+
+
+_CATALOGUES = (
+    Catalogue(("gcnname", "grbmet|grbdate", "ra", "dec"), _fermi_lat),
+    Catalogue(("gcn_name", "trigger_met|time", "ra", "dec", r"trigger_met|l(ike|le|at)_\w+"), _heasarc_lat),
+    Catalogue(
+        ("name", "trigger_met|time", "ra", "dec", r"gcn_name|trigger_met|l(ike|le)_\w+"), _heasarc_lat, True
+    ),
+    Catalogue(("trigger_name", "ra", "dec", "trigger_time|error_radius|t90|fluence"), _fermi_gbm, True),
+    Catalogue(("name", "trigger_time", "ra", "dec"), _fermi_gbm, True),
+    Catalogue(("grbname", "trig_time_utc", "ra_ground", "dec_ground"), _swift_bat),
+    Catalogue(("grb", "time", "(bat|xrt) ra", "(bat|xrt) dec"), _swift_table),
+    Catalogue(("grb_name", "t0|mjd", "ra", "decl", "pos_error"), _grbweb),
+)
+
+
+class CatalogueTable:
+    def __init__(self, catalogue: Catalogue, sheet: Sheet) -> None:
+        self.sheet, self._catalogue, self._entries = sheet, catalogue, _Entries(sheet)
+
+    def name(self, row: Row) -> str:
+        return self._entries.text(row, self._catalogue.needed[0])
+
+    def reads(self, heading: str) -> bool:
+        return bool(
+            re.fullmatch("|".join([*self._catalogue.needed, "name|error_radius|err"]), heading.lower())
+        )
+
+    def read(self, row: Row) -> Sighting:
+        if str(row[0]).startswith("#"):
+            raise GrbrayError("commented out")
+        return self._catalogue.read(self._entries, row)
+
+
+def recognise(sheet: Sheet) -> CatalogueTable | None:
+    return next((CatalogueTable(one, sheet) for one in _CATALOGUES if one.fits(sheet)), None)

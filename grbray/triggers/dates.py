@@ -1,13 +1,16 @@
 """Dates as spreadsheets write them, turned into the year-first form that `Instant` reads."""
 
 import re
+from datetime import datetime
 
 from grbray.errors import GrbrayError
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})(?!\d)")
 _MONTH_NAME = re.compile(rf"({'|'.join(_MONTHS)})[a-z]*\.?", re.IGNORECASE)
-_WITH_MONTH_NAME = re.compile(r"\W*(?:(\d{4})\W+(\d\d?)|(\d\d?)\W+(\d{4}))(?![\d:])")
+_WITH_MONTH_NAME = re.compile(
+    r"(?i)(?:mon|tue|wed|thu|fri|sat|sun)?[a-z]*\W*(?:(\d{4})\W+(\d\d?)|(\d\d?)\W+(\d{4}))(?![\d:])"
+)
 
 
 def day_comes_first(column: list[str]) -> bool:
@@ -30,3 +33,12 @@ def year_first(text: str, day_first: bool) -> str:
         year, day = date[1] or date[4], date[2] or date[3]
         return f"{year}-{_MONTHS.index(name[1].lower()) + 1}-{day}{rest[date.end() :]}"
     return text
+
+
+def day_in_name(name: str) -> str:
+    """The date that a name such as GRB 130427A, 130427A or bn130427324 holds, if any."""
+    digits = re.fullmatch(r"(?i)(?:GRB|bn)[ _]?(\d{6})(?:[A-Z]|\.?\d{3})?|(\d{6})[A-Z]", name)
+    try:
+        return f"{datetime.strptime(digits[1] or digits[2], '%y%m%d'):%Y-%m-%d}" if digits else ""
+    except ValueError:
+        return ""

@@ -1,12 +1,16 @@
 """Decide which sightings are one burst, and which time and position that burst takes."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+import numpy as np
+
+from grbray.sky.directions import unit_vectors
 from grbray.sky.time import DAY
 from grbray.triggers.catalogues import GRBWEB_GBM
-from grbray.triggers.sighting import GBM, Position, Rejection, Sighting
+from grbray.triggers.sighting import GBM, WITH_SYSTEMATIC, Position, Rejection, Sighting
 
 COINCIDENCE = 300.0  # seconds between two instruments' triggers on one burst
 PRECISE = 1.0  # seconds
@@ -15,7 +19,7 @@ _SLIP = 3600.0  # seconds: a lone time this far ahead of the rest has been misty
 _MARGIN = 0.5  # degrees beyond 3σ, for errors that are rounded or optimistic
 _GBM_MARGIN = 15.0  # a tenth of GBM's positions are off by about this much
 _ASSUMED_SIGMA = 1.0  # degrees: any better error that was published beats an assumed one
-_GBM_SOURCES = (GBM, GRBWEB_GBM)
+_GBM_SOURCES = (GBM, GBM + WITH_SYSTEMATIC, GRBWEB_GBM)
 
 
 def merge(sightings: Iterable[Sighting]) -> tuple[list[Sighting], list[Rejection]]:
@@ -35,7 +39,7 @@ def merge(sightings: Iterable[Sighting]) -> tuple[list[Sighting], list[Rejection
         if members[0] == index:
             group = [ordered[member] for member in sorted(members)]
             bursts.append(_combine(group))
-            conflicts += _conflicts(group, bursts[-1])
+            conflicts += _conflicts(group, bursts[-1]) if len(group) > 1 else []
     return bursts, conflicts
 
 
@@ -46,33 +50,64 @@ def _sort_key(sighting: Sighting) -> tuple:
 
 def _links(ordered: list[Sighting]) -> Iterator[tuple[bool, float, int, int]]:
     """Pairs that may be one burst, behind the measures of how doubtful each is."""
-    labels = [{*sighting.identifiers, sighting.gcn_name} - {""} for sighting in ordered]
-    for i, first in enumerate(ordered):
-        for j in range(i + 1, len(ordered)):
-            second = ordered[j]
-            delay = second.time.agile - first.time.agile
-            if delay > DAY:
-                break
-            coincide = delay <= COINCIDENCE + first.time_uncertainty
-            shared = labels[i] & labels[j]
-            if not (coincide or shared):
-                continue
-            offset, tolerance = _offset(first.position, second.position)
+    times = np.array([sighting.time.agile for sighting in ordered])
+    reaches = times + COINCIDENCE + [sighting.time_uncertainty for sighting in ordered]
+    ends = np.searchsorted(times, reaches, side="right")
+    origins = np.unique([sighting.origin for sighting in ordered], return_inverse=True)[1]
+    places = _Places([sighting.position for sighting in ordered])
+    named = _sharing([[sighting.gcn_name] * bool(sighting.gcn_name) for sighting in ordered], times, origins)
+    numbered = _sharing([sighting.identifiers for sighting in ordered], times, origins)
+    for i, end in enumerate(ends):
+        close = i + 1 + np.flatnonzero(origins[i + 1 : end] != origins[i])
+        labelled = named[i] | numbered[i]
+        later = np.union1d(close, list(labelled)) if labelled else close
+        if not len(later):
+            continue
+        offsets, tolerances = places.offsets(i, later)
+        agree = offsets <= tolerances
+        for k in range(len(later)) if labelled else np.flatnonzero(agree):
+            j = int(later[k])
             # Catalogues disagree on the letters in names, so a name alone is not enough.
-            if first.identifiers & second.identifiers or coincide + bool(shared) + (offset <= tolerance) > 1:
-                yield not shared, delay + offset, i, j
+            if j in numbered[i] or sum((j < end, j in labelled, agree[k])) > 1:
+                yield j not in labelled, times[j] - times[i] + offsets[k], i, j
 
 
-def _offset(first: Position | None, second: Position | None) -> tuple[float, float]:
-    """Degrees between two positions, and the most that one burst could explain."""
-    if not (first and second):
-        return 180.0, 0.0
-    dec1, dec2, turn = map(math.radians, (first.dec, second.dec, first.ra - second.ra))
-    cosine = math.sin(dec1) * math.sin(dec2) + math.cos(dec1) * math.cos(dec2) * math.cos(turn)
-    margin = _GBM_MARGIN if first.source in _GBM_SOURCES or second.source in _GBM_SOURCES else _MARGIN
-    return math.degrees(math.acos(max(-1, min(cosine, 1)))), margin + 3 * math.hypot(
-        first.sigma, second.sigma
-    )
+def _sharing(labels: list[Iterable], times: np.ndarray, origins: np.ndarray) -> dict[int, set[int]]:
+    """For each sighting, the later ones of other origins that share a label with it within a day."""
+    bearers = defaultdict(list)
+    for index, own in enumerate(labels):
+        for label in own:
+            bearers[label].append(index)
+    sharing = defaultdict(set)
+    for members in (np.array(indices) for indices in bearers.values() if len(indices) > 1):
+        ends = np.searchsorted(times[members], times[members] + DAY, side="right")
+        for k, (index, end) in enumerate(zip(members.tolist(), ends, strict=True)):
+            later = members[k + 1 : end]
+            sharing[index].update(later[origins[later] != origins[index]].tolist())
+    return sharing
+
+
+class _Places:
+    def __init__(self, positions: list[Position | None]) -> None:
+        rows = [
+            (one.ra, one.dec, one.sigma, _GBM_MARGIN if one.source in _GBM_SOURCES else _MARGIN)
+            if one
+            else (math.nan,) * 4
+            for one in positions
+        ]
+        ra, dec, self._sigmas, self._margins = np.reshape(rows, (-1, 4)).T
+        self._vectors = unit_vectors(ra, dec)
+
+    def offsets(self, one: int, others: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        """Degrees between positions, and the most that one burst could explain. Without one, 180 and 0."""
+        offsets = np.degrees(np.arccos(np.clip(self._vectors[others] @ self._vectors[one], -1, 1)))
+        margins = np.maximum(self._margins[others], self._margins[one])
+        tolerances = margins + 3 * np.hypot(self._sigmas[others], self._sigmas[one])
+        return np.fmin(offsets, 180), np.fmax(tolerances, 0)
+
+
+def _offsets(first: Position | None, others: list[Position | None]) -> tuple[np.ndarray, np.ndarray]:
+    return _Places([first, *others]).offsets(0, slice(1, None))
 
 
 def _distinct(first: Sighting, second: Sighting) -> bool:
@@ -92,13 +127,15 @@ def _combine(group: list[Sighting]) -> Sighting:
         min(group, key=lambda sighting: sighting.name_rank),
         time=timed.time,
         time_uncertainty=timed.time_uncertainty,
+        timed_by_image=timed.timed_by_image,
         position=_best_position(group),
         sources=tuple(sorted({source for sighting in group for source in sighting.sources})),
     )
 
 
 def _best_timed(group: list[Sighting]) -> Sighting:
-    if not group[0].identifiers and group[1].time.agile - group[0].time.agile > _SLIP:
+    group = [sighting for sighting in group if not sighting.timed_by_image] or group
+    if len(group) > 1 and not group[0].identifiers and group[1].time.agile - group[0].time.agile > _SLIP:
         group = group[1:]
     # GRBweb moves a GBM trigger back to the start of T90, by up to minutes.
     if any(sighting.timed_by_fermi for sighting in group):
@@ -117,6 +154,11 @@ def _best_position(group: list[Sighting]) -> Position | None:
     positions = [one.position for one in group if one.position and not one.second_hand]
     copies = [one.position for one in group if one.position and one.second_hand]
     positions += [copy for copy in copies if _may_stand(copy, positions)]
+    # GBM's map says all that its circle does, and more.
+    if any(position.skymap and position.source in _GBM_SOURCES for position in positions):
+        positions = [
+            position for position in positions if position.skymap or position.source not in _GBM_SOURCES
+        ]
     return min(
         positions,
         key=lambda position: (max(position.sigma, _ASSUMED_SIGMA * position.error_assumed), position.sigma),
@@ -129,13 +171,12 @@ def _may_stand(copy: Position, originals: list[Position]) -> bool:
     # GBM's own error is preferred to the widened copy, so that cuts see what GBM published.
     if copy.source in _GBM_SOURCES and any(original.source == GBM for original in originals):
         return False
-    offsets = [_offset(copy, original) for original in originals]
-    return not offsets or any(offset <= tolerance for offset, tolerance in offsets)
+    return not originals or bool(np.less_equal(*_offsets(copy, [*originals])).any())
 
 
 def _conflicts(group: list[Sighting], burst: Sighting) -> Iterator[Rejection]:
-    for one in group:
-        offset, tolerance = _offset(one.position, burst.position)
+    offsets, tolerances = _offsets(burst.position, [one.position for one in group])
+    for one, offset, tolerance in zip(group, offsets, tolerances, strict=True):
         if one.position and offset > tolerance:
             yield Rejection(
                 one.sources[0], one.name, f"position not used: {offset:.1f} deg from the one taken"

@@ -1,26 +1,29 @@
 """From catalogues, notices and users' tables to one row per burst."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import PurePath
+from dataclasses import dataclass
 from typing import Any, TypeAlias
-from xml.etree.ElementTree import Element
 
 import numpy as np
 from astropy import units
+from astropy.coordinates import BaseCoordinateFrame, SkyCoord
 from astropy.table import Column, Table
 
 from grbray import storage
 from grbray.errors import GrbrayError
 from grbray.sky.directions import equatorial_to_galactic, longitude_latitude, unit_vectors
 from grbray.sky.time import Instant
-from grbray.triggers import catalogues, files, notices
+from grbray.tables import printable
+from grbray.triggers import files, folders, notices
 from grbray.triggers.cells import degrees
+from grbray.triggers.declared import as_cell, j2000
+from grbray.triggers.entries import EntryReader
+from grbray.triggers.headings import Choices
 from grbray.triggers.merge import merge
 from grbray.triggers.notices import Notice
-from grbray.triggers.sheet import SURPLUS, Sheet, bare, sheet_from_table, sheet_from_text
 from grbray.triggers.sighting import NameRank, Position, Rejection, Sighting, name_from_time
-from grbray.triggers.user_table import DEFAULT_CONTAINMENT, USER, UserTable, is_user_header
+from grbray.triggers.user_table import DEFAULT_CONTAINMENT, USER
 
 Source: TypeAlias = storage.Location | Table
 
@@ -37,6 +40,7 @@ _COLUMNS = {
     "error_assumed": (bool, None, "The source gives no error, so error_radius is a typical one"),
     "position_source": (str, None, "Who gave the position; Fermi-GBM errors lack the systematic part"),
     "sources": (str, None, "Files that mention the burst"),
+    "skymap": (str, None, "File of the sky map, if any; the circle has the area of its credible region"),
 }
 
 
@@ -51,35 +55,48 @@ def read_triggers(
     columns: str | Mapping[str, str] | None = None,
     *,
     outputs: Sequence[storage.Location] = (),
+    time: object = None,
 ) -> TriggerList:
     """Read and merge files, folders of files and astropy tables.
 
     `columns` names the headings of a table, as in "time=START,ra=X,dec=Y". `outputs` are the files that
-    the caller writes, which are not read back from a folder of triggers.
+    the caller writes, which are not read back from a folder of triggers. `time` is that of one sky map.
     """
+    reader = EntryReader(Choices.parse(columns), None if time is None else Instant.parse(time))
     found: list[Sighting | Notice | Rejection] = []
-    for origin, source in _expand(sources if isinstance(sources, list | tuple) else [sources]).items():
+    for origin, (source, in_folder) in dict(_expand(sources, outputs)).items():
         with files.naming(origin if isinstance(source, Table) else source):
-            found += _read(source, origin)
-    sightings, rejections, retracted = notices.resolve(item for item in found if isinstance(item, Notice))
+            found += reader.read(source, origin, in_folder)
+    reader.require_options_used(found)
+    sightings, rejections, void = notices.resolve(item for item in found if isinstance(item, Notice))
     sightings += [item for item in found if isinstance(item, Sighting)]
     rejections += [item for item in found if isinstance(item, Rejection)]
     merged, conflicts = merge(sightings)
     bursts = []
     for burst in merged:
         # A list written earlier can still hold a trigger that has since been retracted.
-        if reason := "retracted" if burst.name in retracted else "" if burst.position else "no position":
+        if reason := void.get(burst.name) or _lack(burst):
             rejections += [Rejection(source, burst.name, reason) for source in burst.sources]
         else:
             bursts.append(burst)
     return _trigger_list(bursts, rejections + conflicts)
 
 
+def _lack(burst: Sighting) -> str:
+    if burst.position and burst.timed_by_image:
+        return "its time is that of an afterglow image, not of the trigger: add the trigger's own notice"
+    return "" if burst.position else "no position"
+
+
 def single_trigger(
-    time: object, ra: object, dec: object, error_radius: object = 0.0, name: str | None = None
+    time: object, ra: object, dec: object = None, error_radius: object = 0.0, name: str | None = None
 ) -> TriggerList:
-    """One trigger. Angles are degrees, astropy quantities or sexagesimal text."""
+    """One trigger. Angles are degrees, astropy quantities or sexagesimal text, or `ra` is a SkyCoord."""
     instant = Instant.parse(time)
+    if isinstance(ra, SkyCoord | BaseCoordinateFrame):
+        if dec is not None or ra.size != 1:
+            raise GrbrayError("a SkyCoord must hold one position, and takes the place of both ra and dec")
+        ra, dec = (angle.item() for angle in map(np.asarray, j2000(ra)))
     position = Position(
         _angle(ra, "RA"), _angle(dec, "Dec"), _angle(error_radius, "error radius"), DEFAULT_CONTAINMENT, USER
     )
@@ -98,84 +115,52 @@ def given_triggers(
     outputs: Sequence[storage.Location] = (),
 ) -> TriggerList:
     """The triggers in `sources`, or the one that the other arguments describe."""
-    listed = isinstance(sources, Table) or bool(sources)
-    if [value is None for value in (time, ra, dec)] != [listed] * 3 or (listed and error_radius is not None):
+    listed = sources is not None and not (isinstance(sources, Sequence) and not sources)
+    if sources is not None and listed and all(value is None for value in (ra, dec, error_radius)):
+        return read_triggers(sources, columns, outputs=outputs, time=time)
+    if listed or time is None or ra is None or (dec is None and not hasattr(ra, "transform_to")):
         raise GrbrayError("give either files of triggers, or one trigger with all of --time, --ra and --dec")
-    if sources is not None and listed:
-        return read_triggers(sources, columns, outputs=outputs)
+    if columns:
+        raise GrbrayError("--columns needs a table of triggers")
     return single_trigger(time, ra, dec, 0.0 if error_radius is None else error_radius)
 
 
 def _angle(value: object, what: str) -> float:
-    if isinstance(value, units.Quantity) and value.unit.is_equivalent("deg"):
+    if isinstance(value, units.Quantity):
+        if not (value.isscalar and value.unit.is_equivalent("deg")):
+            raise GrbrayError(f"the {what} must be one angle, not {value}")
         value = value.to_value("deg")
-    return degrees(str(value).strip(), what)
+    return degrees(as_cell(value), what)
 
 
-def _expand(sources: Sequence[Any]) -> dict[str, Source]:
-    """Each file or table once, under a name of its own."""
-    if not sources:
-        raise GrbrayError("no file of triggers was given")
-    expanded: dict[str, Source] = {}
-    for number, source in enumerate(sources, 1):
+def _expand(
+    sources: object, outputs: Sequence[storage.Location]
+) -> Iterator[tuple[str, tuple[Source, bool]]]:
+    """Each file or table under a name of its own, and whether it was found in a folder."""
+    listed = sources if isinstance(sources, list | tuple | set | Iterator) else [sources]
+    number = 0
+    for number, source in enumerate(listed, 1):
         if isinstance(source, Table):
-            expanded[f"table {number}"] = source
-            continue
-        paths = [str(source)]
-        if storage.is_folder(source):
-            names = [name for name in storage.list_files(source) if "/" not in name and name[0] != "."]
-            if not (paths := [storage.join(source, name) for name in names]):
-                raise GrbrayError(f"{source}: the folder holds no files")
-        expanded |= {storage.absolute(path): path for path in paths}
-    return expanded
-
-
-def _read(source: Source, origin: str) -> Sequence[Sighting | Notice | Rejection]:
-    label = PurePath(origin).name
-    content = source if isinstance(source, Table) else files.load(source)
-    if isinstance(content, Element):
-        return [notices.from_voevent(content, label)]
-    if isinstance(content, list):
-        return [notices.from_json(fields, label) for fields in content]
-    sheet = sheet_from_table(content) if isinstance(content, Table) else sheet_from_text(content, _is_header)
-    found = list(_read_rows(sheet, label, origin))
-    if found and isinstance(found[0], Rejection) and not any(isinstance(item, Sighting) for item in found):
-        raise GrbrayError(f"no row can be used ({found[0].name}: {found[0].reason})")
-    return found
-
-
-def _is_header(headings: list[str]) -> bool:
-    return bool(catalogues.recognise([bare(heading) for heading in headings])) or is_user_header(headings)
-
-
-def _read_rows(sheet: Sheet, label: str, origin: str) -> Iterator[Sighting | Rejection]:
-    bare_headings = {heading: bare(heading) for heading in [*sheet.headings, SURPLUS]}
-    rows = sheet.rows
-    if catalogue := catalogues.recognise(list(bare_headings.values()), rows):
-        name_heading, read = catalogue
-        rows = [{bare_headings[heading]: cell for heading, cell in row.items()} for row in rows]
-    else:
-        table = UserTable(sheet)
-        name_heading, read = table.name_heading, table.read
-    for number, row in enumerate(rows, 1):
-        try:
-            if SURPLUS in row:
-                raise GrbrayError(row[SURPLUS])
-            sighting = read(row)
-            yield replace(sighting, sources=sighting.sources or (label,), origin=origin)
-        except GrbrayError as error:
-            yield Rejection(label, row.get(name_heading) or f"row {number}", str(error))
+            yield f"table {number}", (source, False)
+        elif not isinstance(source, str | os.PathLike):
+            raise GrbrayError(f"triggers are files, folders or astropy tables, not a {type(source).__name__}")
+        elif storage.is_folder(source):
+            yield from ((storage.absolute(path), (path, True)) for path in folders.inputs_in(source, outputs))
+        else:
+            yield storage.absolute(source), (source, False)
+    if not number:
+        raise GrbrayError("no file of triggers was given")
 
 
 def _trigger_list(bursts: list[Sighting], rejections: list[Rejection]) -> TriggerList:
     rows = [
         {
             **vars(burst.position),
-            "name": burst.name,
+            "name": printable(burst.name),
             "trigger_time": burst.time.utc,
             "time_uncertainty": burst.time_uncertainty,
-            "position_source": burst.position.source,
-            "sources": "; ".join(burst.sources),
+            "position_source": printable(burst.position.source),
+            "sources": printable("; ".join(burst.sources)),
         }
         for burst in bursts
         if burst.position
@@ -189,5 +174,6 @@ def _trigger_list(bursts: list[Sighting], rejections: list[Rejection]) -> Trigge
         Column(values[name], name, dtype, unit=unit, description=description)
         for name, (dtype, unit, description) in _COLUMNS.items()
     ]
-    rejected = Table(rows=sorted(rejections) or None, names=Rejection._fields, dtype=[str] * 3)
+    reasons = sorted(tuple(printable(text[:1000]) for text in rejection) for rejection in rejections)
+    rejected = Table(rows=reasons or None, names=Rejection._fields, dtype=[str] * 3)
     return TriggerList(Table(described), rejected)

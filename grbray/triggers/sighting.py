@@ -7,10 +7,14 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from grbray.errors import GrbrayError
-from grbray.maps.conditions import GBM_SYSTEMATIC_ERROR, gaussian_width
+from grbray.sky.prior import GBM_SYSTEMATIC_ERROR, gaussian_width
 from grbray.sky.time import Instant
 
 GBM = "Fermi-GBM"  # as a position's source: its error is statistical only
+WITH_SYSTEMATIC = " with systematic"
+LAT = "Fermi-LAT"
+# Degrees, for a position that comes without an error.
+ASSUMED_XRT, ASSUMED_BAT, ASSUMED_OTHER, ASSUMED_GBM = 0.002, 0.05, 1.0, 5.0
 _GBM_WIDTH = gaussian_width(GBM_SYSTEMATIC_ERROR[0][1], 0.68)  # for most of its bursts
 
 
@@ -22,6 +26,7 @@ class Position:
     error_containment: float
     source: str
     error_assumed: bool = False
+    skymap: str = ""  # the file of the map that the circle stands for
 
     def __post_init__(self) -> None:
         if not (0 <= self.ra <= 360 and -90 <= self.dec <= 90):
@@ -36,6 +41,13 @@ class Position:
         """Degrees per axis of the Gaussian that the error stands for, systematic error included."""
         statistical = gaussian_width(self.error_radius, self.error_containment)
         return math.hypot(statistical, _GBM_WIDTH * (self.source == GBM))
+
+
+def located(
+    place: tuple[float, float], radius: float, containment: float, source: str, assumed: float = ASSUMED_OTHER
+) -> Position:
+    """A mission's position. A radius of 0 or less is how missions say that they have none."""
+    return Position(*place, radius if radius > 0 else assumed, containment, source, radius <= 0)
 
 
 class NameRank(IntEnum):
@@ -65,6 +77,7 @@ class Sighting:
     identifiers: frozenset[Identifier] = frozenset()
     timed_by_fermi: bool = False
     second_hand: bool = False
+    timed_by_image: bool = False  # an afterglow's image, taken some time after the trigger
     sources: tuple[str, ...] = ()
     origin: str = ""  # two sightings of one origin are two bursts
 

@@ -5,30 +5,31 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
-from astropy import units
 from astropy.table import Table
 
 from grbray import storage
 from grbray.errors import GrbrayError
 from grbray.instruments.fits_stream import DamagedFile, open_fits
-from grbray.sky.directions import equatorial_to_galactic, separations, unit_vectors
+from grbray.sky.directions import separations, unit_vectors
 from grbray.triggers import files
-from grbray.triggers.cells import degrees, is_missing
-from grbray.triggers.sheet import SURPLUS, Row, Sheet, sheet_from_table, sheet_from_text
+from grbray.triggers.cells import as_text, is_missing
+from grbray.triggers.declared import sheet_from_table
+from grbray.triggers.grids import sheets_from_text
+from grbray.triggers.headings import Column, column_of
+from grbray.triggers.sheet import Field, Row, Sheet
+from grbray.triggers.table_positions import AngleColumn, PositionColumns
 
 # Matched against a heading without its unit and punctuation. Earlier spellings are preferred.
 _SPELLINGS = {
     "name": ("(source|object)?name", r"\d[a-z]{3}|source|object|(main)?id"),
     "alias": ("assoc1?",),
-    "RA": ("ra(j2000|icrs)?|rightascension",),
-    "Dec": ("(de|decl?)(j2000|icrs)?|declination",),
+    "RA": ("ra|rightascension",),
+    "Dec": ("de|decl?|declination",),
     "l": ("l|glon|lii",),
     "b": ("b|glat|bii",),
-    "error": ("conf95semimajor|semimajoraxis95|amaj", "err(or)?rad(ius)?|(pos|position)?err(or)?|r95"),
+    "error": ("semimajor(axis)?|amaj", "err(or)?rad(ius)?|(pos|position)?err(or)?|r"),
     "extension": ("extension|extent|radius",),
 }
-_UNIT = re.compile(r"(?:\s*[(\[]|[ _](?=(?:deg|arcmin|arcsec)$))(.*?)[)\]]?$")
-_IN_DEGREES = {"", "j2000", "icrs", "fk5", "hms", "dms", "h:m:s", "d:m:s", "degrees", "°"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,34 +50,22 @@ def read_sources(path: storage.Location) -> SteadySources:
     """A LAT catalogue such as 4FGL, or any table of names and positions. A bad row is an error."""
     with files.naming(path):
         content = files.load(path)
-        if isinstance(content, Table):
-            sheet = sheet_from_table(_with_extensions(content, path))
-        else:
-            sheet = _sheet_of_text(content)
-        return _sources(sheet)
+        first = content[0] if isinstance(content, tuple) else content
+        if isinstance(first, Table):
+            return _sources(sheet_from_table(_with_extensions(first, path)))
+        sheets = sheets_from_text(first, _is_header) if isinstance(first, str) else []
+        return _sources(sheets[0] if sheets else Sheet([], []))
 
 
-def _sheet_of_text(content: object) -> Sheet:
-    has_header = False
-
-    def is_header(headings: list[str]) -> bool:
-        nonlocal has_header
-        has_header = bool(_axes(_roles(headings)))
-        return has_header
-
-    try:
-        return sheet_from_text(content, is_header) if isinstance(content, str) else Sheet([], [])
-    except GrbrayError:
-        if has_header:
-            raise
-        return Sheet([], [])
+def _is_header(headings: list[str]) -> bool:
+    return bool(_axes(_roles([Field(heading) for heading in headings])))
 
 
 def _with_extensions(table: Table, path: storage.Location) -> Table:
     """A LAT catalogue keeps the sizes of its extended sources in a table of their own."""
     if "Extended_Source_Name" not in table.colnames:
         return table
-    kept = table[[name for name in table.colnames if _roles([name.lower()])]]
+    kept = table[[name for name in table.colnames if _roles([Field(name)])]]
     sizes = _extended_sizes(storage.absolute(path))
     kept["extension"] = [
         sizes.get(name.strip(), 0.0) for name in np.ma.filled(table["Extended_Source_Name"], "")
@@ -98,64 +87,50 @@ def _extended_sizes(location: str) -> dict[str, float]:
     return {}
 
 
-def _roles(headings: list[str]) -> dict[str, str]:
-    stems = {heading: re.sub(r"[\W_]", "", _UNIT.sub("", heading)) for heading in headings}
-    roles: dict[str, str] = {}
+def _roles(fields: list[Field]) -> dict[str, Column]:
+    columns = [column_of(index, field) for index, field in enumerate(fields)]
+    roles: dict[str, Column] = {}
     for role, spellings in _SPELLINGS.items():
         for spelling in spellings:
-            for heading in headings:
-                if re.fullmatch(spelling, stems[heading]):
-                    roles.setdefault(role, heading)
+            for column in columns:
+                if re.fullmatch(spelling, column.stem.removeprefix("conf")) and "68%" not in column.words:
+                    roles.setdefault(role, column)
     return roles
 
 
-def _axes(roles: dict[str, str]) -> tuple[str, ...]:
+def _axes(roles: dict[str, Column]) -> tuple[str, ...]:
     return next((pair for pair in (("RA", "Dec"), ("l", "b")) if roles.keys() >= set(pair)), ())
 
 
-def _degrees_in_unit(heading: str) -> float:
-    unit = match[1] if (match := _UNIT.search(heading)) else ""
-    try:
-        return 1.0 if unit in _IN_DEGREES else units.Unit(re.sub("^h(ours?)?$", "hourangle", unit)).to("deg")
-    except ValueError:
-        raise GrbrayError(f"cannot use '{unit}' in the heading '{heading}'") from None
-
-
 def _sources(sheet: Sheet) -> SteadySources:
-    roles = _roles(sheet.headings)
+    roles = _roles(sheet.fields)
     axes = _axes(roles)
     if not axes or "name" not in roles:
         raise GrbrayError("a table of sources needs the columns name, ra and dec, or name, l and b")
-    scales = {role: _degrees_in_unit(roles[role]) for role in (*axes, "error", "extension") if role in roles}
+    place = PositionColumns(roles[axes[0]], roles[axes[1]], sheet, galactic="l" in axes)
+    sizes = [AngleColumn(roles[role], "error") if role in roles else None for role in ("error", "extension")]
     names, values = [], []
-    for number, row in enumerate(sheet.rows, 1):
-        if next(iter(row.values())).startswith("#"):
+    for index, row in enumerate(sheet.rows):
+        if str(row[0]).startswith("#"):
             continue
-        name, alias = row[roles["name"]] or f"row {number}", row.get(roles.get("alias", "?"), "")
+        name = as_text(row[roles["name"].index]) or f"row {index + 1}"
+        alias = row[roles["alias"].index] if "alias" in roles else ""
         with files.naming(name):
-            values.append(_angles(row, roles, scales))
+            if index in sheet.faults:
+                raise GrbrayError(sheet.faults[index])
+            values.append(_angles(row, place, sizes))
         names.append(name if is_missing(alias) else f"{name} ({alias})")
     if not names:
         raise GrbrayError("it lists no source")
-    longitudes, latitudes, errors, extensions = np.transpose(values)
-    directions = unit_vectors(longitudes, latitudes)
-    return SteadySources(
-        names, directions @ equatorial_to_galactic() if "l" in axes else directions, errors, extensions
-    )
+    ra, dec, errors, extensions = np.transpose(values)
+    return SteadySources(names, unit_vectors(ra, dec), errors, extensions)
 
 
-def _angles(row: Row, roles: dict[str, str], scales: dict[str, float]) -> list[float]:
-    if SURPLUS in row:
-        raise GrbrayError(row[SURPLUS])
-    longitude, latitude = (degrees(row[roles[axis]], axis, scales[axis]) for axis in _axes(roles))
-    if not (-180 <= longitude <= 360 and abs(latitude) <= 90):
-        raise GrbrayError(f"{longitude:g}, {latitude:g} is not on the sky")
-    sizes = [
-        degrees(row[roles[role]], role, scales[role])
-        if role in roles and not is_missing(row[roles[role]])
-        else 0.0
-        for role in ("error", "extension")
-    ]
+def _angles(row: Row, place: PositionColumns, columns: list[AngleColumn | None]) -> list[float]:
+    ra, dec = place.read(row)
+    if not (-180 <= ra <= 360 and abs(dec) <= 90):
+        raise GrbrayError(f"{ra:g}, {dec:g} is not on the sky")
+    sizes = [column.read(row) if column and not column.is_missing(row) else 0.0 for column in columns]
     if not all(0 <= size <= 180 for size in sizes):
         raise GrbrayError("its error and extension must be from 0 to 180 degrees")
-    return [longitude, latitude, *sizes]
+    return [ra, dec, *sizes]

@@ -2,187 +2,239 @@
 
 import math
 import re
-from dataclasses import dataclass
 
 from grbray.errors import GrbrayError
-from grbray.sky.directions import equatorial_to_galactic, longitude_latitude, unit_vectors
 from grbray.sky.time import DAY, Instant
-from grbray.triggers.cells import degrees, is_missing, number
-from grbray.triggers.dates import day_comes_first, year_first
+from grbray.triggers import neighbours
+from grbray.triggers.cells import Cell, as_text, is_missing, number
+from grbray.triggers.headings import (
+    CLOCK_WORDS,
+    SCALE_WORDS,
+    SECONDS_IN,
+    SUGGESTION,
+    Choices,
+    Column,
+    column_of,
+    roles_of,
+)
 from grbray.triggers.sheet import Row, Sheet
 from grbray.triggers.sighting import NameRank, Position, Sighting, name_from_time
+from grbray.triggers.table_positions import AngleColumn, PositionColumns, read_position, stated_frames
+from grbray.triggers.table_times import Reading, TimeColumn, read_time, require_day_of_name
 
 USER = "user"
 DEFAULT_CONTAINMENT = 0.68
+MAX_TIME_UNCERTAINTY = DAY
 
-# Matched against a heading without its qualifiers and punctuation. Earlier spellings are preferred.
-_SPELLINGS = {
-    "name": ("name", "(grb|burst|source|trigger|event|object)name", "grb|burst", "(trigger)?id|source|event"),
-    "time": ("trig(ger)?time|ttrig", "time|t0|datetime|timestamp|", "trigger"),
-    "date": ("(trigger)?date",),
-    "ra": ("ra|raj2000|rightascension",),
-    "dec": ("decl?|de|dec?j2000|declination",),
-    "l": ("l|glon|lii|gal(actic)?(l|lon|longitude)",),
-    "b": ("b|glat|bii|gal(actic)?(b|lat|latitude)",),
-    "error": ("err(or)?rad(ius)?", "(pos|position|loc|radec)?(err|error|unc|uncertainty)", "radius"),
-    "containment": ("(error)?containment",),
-    "time_uncertainty": ("time(uncertainty|err|error)",),
-    "position_source": ("positionsource",),
-    "error_assumed": ("errorassumed",),
-    "sources": ("sources",),
-}
-_DEGREES_IN = {
-    **dict.fromkeys(("deg", "degree", "degrees", "°"), 1.0),
-    **dict.fromkeys(("h", "hour", "hours", "hourangle"), 15.0),
-    **{"arcmin": 1 / 60, "arcsec": 1 / 3600, "rad": 180 / math.pi},
-}
-_CLOCKS = {"mjd": "MJD", "d": "MJD", "met": "MET", "agile": "AGILE", "tt": "TT"}
-_REMARKS = {"j2000", "icrs", "fk5", "hms", "dms", "utc", "ut", "iso", "s", "fermi"}
-_PERCENTAGES = {"68": 0.68, "90": 0.9, "95": 0.95, "99": 0.99}
-_QUALIFIERS = {*_DEGREES_IN, *_CLOCKS, *_REMARKS, *_PERCENTAGES} - {"rad", "d"}
+_OWN = Choices.parse(
+    "name=name,time=trigger_time,time_uncertainty=time_uncertainty,ra=ra,dec=dec,error=error_radius,"
+    "containment=error_containment,error_assumed=error_assumed,position_source=position_source,sources=sources"
+)
+# Naming one role also settles those that could stand in for it.
+_RIVALS = {"ra": ("l", "b"), "l": ("ra", "dec")}
 
 
-@dataclass(frozen=True)
-class _Column:
-    heading: str
-    stem: str
-    qualifiers: tuple[str, ...]  # the words in brackets, and those like `deg` in `ra_deg`
-
-    @classmethod
-    def parse(cls, heading: str) -> "_Column":
-        outside, *bracketed = re.split(r"[(\[]", heading, maxsplit=1)
-        words = re.findall(r"[^\W_]+|°", outside)
-        stem = "".join(word for word in words if word not in _QUALIFIERS)
-        qualifiers = [word for word in words if word in _QUALIFIERS]
-        if not stem and not {*qualifiers} & {*_CLOCKS, "utc", "ut"}:
-            stem = "?"
-        return cls(heading, stem, (*qualifiers, *re.findall(r"[^\W_]+|°", "".join(bracketed))))
-
-    def meaning(self, known: dict) -> list:
-        for word in self.qualifiers:
-            if word not in known and word not in _REMARKS and word not in _PERCENTAGES:
-                raise GrbrayError(f"cannot use '{word}' in the heading '{self.heading}'")
-        return [known[word] for word in self.qualifiers if word in known]
+def columns_of(sheet: Sheet) -> list[Column]:
+    return [column_of(index, field) for index, field in enumerate(sheet.fields)]
 
 
-def _candidates(headings: list[str]) -> dict[str, list[_Column]]:
-    columns = [_Column.parse(heading) for heading in headings]
-    found: dict[str, list[_Column]] = {}
-    for role, spellings in _SPELLINGS.items():
-        for spelling in spellings:
-            if matching := [column for column in columns if re.fullmatch(spelling, column.stem)]:
-                found.setdefault(role, matching)
-    return found
+def is_own(sheet: Sheet) -> bool:
+    """Whether grbray wrote this list of triggers."""
+    return _OWN.among(columns_of(sheet)) is not None
 
 
-def is_user_header(headings: list[str]) -> bool:
-    roles = _candidates(headings).keys()
-    return bool(roles & {"time", "date"}) and (roles >= {"ra", "dec"} or roles >= {"l", "b"})
+def _roles(columns: list[Column], named: dict[str, list[Column]]) -> dict[str, list[Column]]:
+    taken = {column.index for chosen in named.values() for column in chosen}
+    settled = {rival for role in named for rival in _RIVALS.get(role, ())}
+    found = roles_of([column for column in columns if column.index not in taken])
+    return {role: found[role] for role in found.keys() - settled} | named
+
+
+def _suffice(roles: dict[str, list[Column]]) -> bool:
+    return bool(roles.keys() & {"time", "date"}) and (
+        roles.keys() >= {"ra", "dec"} or roles.keys() >= {"l", "b"}
+    )
+
+
+def is_user_table(sheet: Sheet, choices: Choices) -> bool:
+    if choices.named and choices.among(columns_of(sheet)):
+        return len(sheet.fields) > 2
+    return _suffice(roles_of(columns_of(neighbours.with_parts_joined(sheet))))
 
 
 class UserTable:
     """Works out what the columns mean once, then reads rows."""
 
-    def __init__(self, sheet: Sheet) -> None:
-        if not is_user_header(sheet.headings):
-            raise GrbrayError(
-                f"needs a time, and ra and dec or l and b, but has the columns {', '.join(sheet.headings)}"
+    def __init__(self, sheet: Sheet, choices: Choices) -> None:
+        self._is_own = is_own(sheet)
+        joined = neighbours.with_parts_joined(sheet)
+        # A named column is not joined to others, unless the name is that of the whole.
+        named_part = choices.among(columns_of(sheet)) and not choices.among(columns_of(joined))
+        self.sheet = sheet = sheet if named_part else joined
+        columns = columns_of(sheet)
+        self._named = named = choices.among(columns) or {}
+        if self._is_own and not named:
+            roles = (_OWN.among(columns) or {}) | (Choices.parse("skymap=skymap").among(columns) or {})
+        else:
+            roles = self._checked_roles(columns)
+        self._columns = {role: candidates[0] for role, candidates in roles.items()}
+        self._times, self._dates = (
+            [TimeColumn(one, sheet) for one in roles.get(role, [])] for role in ("time", "date")
+        )
+        self._pairs = [
+            PositionColumns(first, second, sheet, galactic=x == "l")
+            for x, y in (("ra", "dec"), ("l", "b"))
+            for first, second in zip(roles.get(x, []), roles.get(y, []), strict=False)
+        ]
+        self._pairs.sort(key=lambda pair: pair.frame != "J2000")
+        self._errors = [AngleColumn(one, "error") for one in roles.get("error", [])]
+        if self._errors and not self._errors[0].unit and self._pairs[0].axes[1].unit not in (None, 1):
+            raise self._errors[0].column.refusal(
+                "the position is not in degrees, and no unit is stated", "error"
             )
-        found = _candidates(sheet.headings)
-        for role, (first, *others) in found.items():
-            # One quantity may come in two units or clocks, but not twice in the same.
-            if any(other.qualifiers == first.qualifiers for other in others):
-                raise GrbrayError(f"both '{first.heading}' and '{others[0].heading}' could be the {role}")
-        columns = {role: candidates[0] for role, candidates in found.items()}
-        self._headings = {role: column.heading for role, column in columns.items()}
-        self.name_heading = self._headings.get("name", "")
-        self._axes = ("ra", "dec") if {"ra", "dec"} <= columns.keys() else ("l", "b")
-        self._units = {
-            role: [*columns[role].meaning(_DEGREES_IN), 1.0][0]
-            for role in (*self._axes, "error")
-            if role in columns
-        }
-        self._clock = " ".join(columns["time" if "time" in columns else "date"].meaning(_CLOCKS)[:1])
-        if "time_uncertainty" in columns:
-            columns["time_uncertainty"].meaning({})
-        self._containment = self._stated_containment(columns, sheet.headings)
-        times = [self._time_text(row) for row in sheet.rows]
-        self._day_first = day_comes_first(times)
-        self._mjd_step = DAY / 10 ** max((len(re.sub(r"^[^.,]*.?", "", time)) for time in times), default=0)
+        if stated := self._columns.get("time_uncertainty"):
+            stated.require_only(SECONDS_IN, "time_uncertainty")
+        self._refuse_statements()
 
-    def _stated_containment(self, columns: dict[str, _Column], headings: list[str]) -> float:
-        if "error" in columns:
-            stated = [_PERCENTAGES[word] for word in columns["error"].qualifiers if word in _PERCENTAGES]
-            return [*stated, DEFAULT_CONTAINMENT][0]
-        for heading in sorted({*headings} - {*self._headings.values()}):
-            if re.search("err|unc|radius", heading):
-                raise GrbrayError(
-                    f"if '{heading}' is the position's error, name it error_radius; if not, add one"
-                )
-        return DEFAULT_CONTAINMENT
+    @property
+    def has_named_columns(self) -> bool:
+        return bool(self._named)
 
-    def _cell(self, row: Row, role: str) -> str:
-        return row[self._headings[role]] if role in self._headings else ""
+    def _checked_roles(self, columns: list[Column]) -> dict[str, list[Column]]:
+        named, roles = self._named, _roles(columns, self._named)
+        if not _suffice(roles):
+            headings = ", ".join(column.heading for column in columns[:40])
+            raise GrbrayError(
+                f"needs a time, and ra and dec or l and b, but has the columns {headings}: {SUGGESTION}"
+            )
+        # Beside any other time, `trigger` is the trigger's number.
+        if "time" not in named and [one.stem for one in roles.get("time", [])][-1:] == ["trigger"]:
+            timed = [one for one in roles["time"] if one.stem != "trigger"]
+            if timed or "date" in roles:
+                roles["time"] = timed
+        roles = {role: found for role, found in roles.items() if found}
+        if "time" in named and "date" not in named and not self._holds_times_of_day(named["time"][0]):
+            roles.pop("date", None)
+        for role in roles.keys() - {"time", "date", "ignore"}:
+            roles[role] = [one for one in roles[role] if one.rank == roles[role][0].rank]
+        _refuse_twins(roles)
+        used = {column.index for candidates in roles.values() for column in candidates}
+        unused = [column for column in columns if column.index not in used]
+        neighbours.refuse_fragments(roles, unused, self.sheet)
+        if not named.keys() & {"error", "ra", "l"}:
+            neighbours.refuse_unread_errors(next(iter(roles.get("error", [])), None), unused, columns)
+        return neighbours.with_modifiers(roles, unused, self.sheet)
+
+    def _holds_times_of_day(self, column: Column) -> bool:
+        return any(re.match(r"\d\d?:", str(row[column.index])) for row in self.sheet.rows)
+
+    def _refuse_statements(self) -> None:
+        remarks = self.sheet.remarks
+        times = [one.column for one in self._times or self._dates]
+        neighbours.refuse_statements(remarks, "time", times, _states_its_scale)
+        axis = self._pairs[0].axes[0]
+        if self._pairs[0].frame != "galactic":
+            in_unit = not re.search("1950|(?i:FK4)", remarks) and bool(axis.unit)
+            neighbours.refuse_statements(
+                remarks, "ra", [axis.column], lambda one: in_unit or bool(stated_frames(one))
+            )
+        for error in self._errors[:1]:
+            neighbours.refuse_statements(
+                remarks, "error", [error.column], lambda _: bool(self._errors[0].unit)
+            )
+
+    def _cell(self, row: Row, role: str) -> Cell:
+        return row[self._columns[role].index] if role in self._columns else ""
 
     def _text(self, row: Row, role: str) -> str:
         # `write_table` guards CSV cells that a spreadsheet would run as formulas.
-        return re.sub(r"^'(?=[=+\-@])", "", self._cell(row, role))
+        return re.sub(r"^'(?=[=+\-@])", "", as_text(self._cell(row, role)))
 
-    def _time_text(self, row: Row) -> str:
-        date, time = self._cell(row, "date"), self._cell(row, "time")
-        return f"{date} {time}".strip() if not time or re.match(r"\d\d?:", time) else time
+    def name(self, row: Row) -> str:
+        return self._text(row, "name")
 
-    def _time(self, row: Row) -> tuple[Instant, float]:
-        text = self._time_text(row)
-        if is_missing(text):
-            raise GrbrayError("no trigger time")
-        is_number = re.fullmatch(r"(?i)(mjd|met|agile)?\W*\d+([.,]\d*)?(e\+?\d+)?", text)
-        text = text.replace(",", ".") if is_number else year_first(text, self._day_first)
-        time = Instant.parse(text if self._clock in text.upper() else f"{text} {self._clock}")
-        if not is_number and ":" not in text:
-            raise GrbrayError(f"'{text}' has no time of day")
-        if not is_missing(stated := self._cell(row, "time_uncertainty")):
-            if (uncertainty := number(stated, "time uncertainty")) < 0:
-                raise GrbrayError(f"the time uncertainty {stated} is negative")
-            return time, uncertainty
-        if "MJD" in self._clock + text.upper() and self._mjd_step > 1:
-            return Instant(time.agile - self._mjd_step / 2), self._mjd_step
-        if is_number and (short := re.search(r"(?i)[.,](\d{,6})e", text)):
-            raise GrbrayError(f"'{text}' has been rounded to {len(short[1]) + 1} digits")
-        return time, 0.0 if is_number or re.search(r"\d:\d\d:\d", text) else 60.0
+    def _dated_name(self, row: Row) -> str:
+        """Under the heading GRB, six digits are a date."""
+        heading = self._columns["name"].stem if "name" in self._columns else ""
+        return re.sub(r"^(?=\d)", "GRB", self.name(row)) if heading == "grb" else self.name(row)
+
+    def _time(self, row: Row) -> Reading:
+        reading = read_time(row, self._times, self._dates, self._dated_name(row))
+        if not self._is_own:
+            require_day_of_name(self._dated_name(row), reading.earliest)
+        if is_missing(stated := self._cell(row, "time_uncertainty")):
+            return reading
+        column = self._columns["time_uncertainty"]
+        seconds = number(stated, "time uncertainty") * (
+            column.field.seconds or [*column.meaning(SECONDS_IN), 1][0]
+        )
+        either_way = "err" in column.stem
+        if not 0 <= seconds * (1 + either_way) <= MAX_TIME_UNCERTAINTY:
+            raise GrbrayError(f"the time uncertainty {stated} is not between 0 and one day")
+        if either_way and seconds:
+            return Reading(Instant(reading.earliest.agile - seconds), reading.uncertainty + 2 * seconds)
+        return Reading(reading.earliest, seconds if self._is_own else max(seconds, reading.uncertainty))
+
+    def _error(self, row: Row) -> tuple[float, float]:
+        """The radius and its containment."""
+        first, *others = [one for one in self._errors if not one.is_missing(row)] or self._errors[:1]
+        radius = first.read(row)
+        for other in others:
+            rounding = max(first.rounding(row), other.rounding(row))
+            if other.containment == first.containment and abs(other.read(row) - radius) > rounding:
+                raise GrbrayError(f"'{first.column.heading}' contradicts '{other.column.heading}'")
+        if is_missing(stated := self._cell(row, "containment")):
+            return radius, first.containment or DEFAULT_CONTAINMENT
+        containment = number(as_text(stated).rstrip(" %"), "containment")
+        containment /= 100 if containment > 1 else 1
+        if (
+            first.containment
+            and not self._is_own
+            and not math.isclose(first.containment, containment, abs_tol=0.01)
+        ):
+            raise GrbrayError(f"the containment {stated} contradicts the heading '{first.column.heading}'")
+        return radius, containment
 
     def _position(self, row: Row) -> Position:
-        names = ("RA", "Dec") if self._axes[0] == "ra" else self._axes
-        x, y = (
-            degrees(self._cell(row, role), name, self._units[role])
-            for role, name in zip(self._axes, names, strict=True)
-        )
-        if self._axes[0] == "l":
-            if not (-180 <= x <= 360 and -90 <= y <= 90):
-                raise GrbrayError(f"l {x}, b {y} is not on the sky")
-            equatorial = longitude_latitude(unit_vectors(x, y) @ equatorial_to_galactic())
-            x, y = (round(float(angle), 7) for angle in equatorial)
-        has_error = "error" in self._units
-        error = degrees(self._cell(row, "error"), "error radius", self._units["error"]) if has_error else 0.0
-        containment = self._containment
-        if not is_missing(stated := self._cell(row, "containment")):
-            containment = number(stated.rstrip(" %"), "containment")
-            containment /= 100 if containment > 1 else 1
-        assumed = not has_error or self._cell(row, "error_assumed").lower() == "true"
-        return Position(x, y, error, containment, self._text(row, "position_source") or USER, assumed)
+        radius, containment = self._error(row) if self._errors else (0.0, DEFAULT_CONTAINMENT)
+        assumed = not self._errors or self._text(row, "error_assumed").lower() == "true"
+        source = self._text(row, "position_source") or USER
+        ra, dec = read_position(row, self._pairs, max(radius, 0))
+        return Position(ra, dec, radius, containment, source, assumed, self._text(row, "skymap"))
 
     def read(self, row: Row) -> Sighting:
-        # Only a table that grbray wrote has these columns, and it has no comments.
-        is_ours = {"position_source", "sources"} <= self._headings.keys()
-        if not is_ours and next(iter(row.values())).startswith("#"):
+        if not self._is_own and str(row[0]).startswith("#"):
             raise GrbrayError("commented out")
-        time, uncertainty = self._time(row)
-        name = self._text(row, "name")
+        time, name = self._time(row), self.name(row)
         return Sighting(
-            name or name_from_time(time),
+            name or name_from_time(time.earliest),
             NameRank.USER if name else NameRank.AUTOMATIC,
-            time,
-            uncertainty,
+            time.earliest,
+            time.uncertainty,
             self._position(row),
-            sources=tuple(filter(None, self._text(row, "sources").split("; "))) if is_ours else (),
+            sources=tuple(filter(None, self._text(row, "sources").split("; "))) if self._is_own else (),
         )
+
+
+def _states_its_scale(column: Column) -> bool:
+    counts_seconds = set(column.meaning(CLOCK_WORDS)) - {"MJD", "JD", "TJD"}
+    return bool(column.meaning(SCALE_WORDS) or counts_seconds or column.field.declared.scale)
+
+
+def _refuse_twins(roles: dict[str, list[Column]]) -> None:
+    """Times and whole positions check each other. Anything else may come twice only in two units."""
+    for role, (first, *others) in ((role, found) for role, found in roles.items() if found):
+        partner = {"ra": "dec", "dec": "ra", "l": "b", "b": "l"}.get(role)
+        if partner:
+            twins = others if partner in roles and len(roles[partner]) < len(roles[role]) else []
+        elif role in ("time", "date", "ignore", "name"):
+            twins = []
+        else:
+            twins = [
+                one for one in others if (one.words, one.field.degrees) == (first.words, first.field.degrees)
+            ]
+        if twins:
+            raise GrbrayError(
+                f"both '{first.heading}' and '{twins[0].heading}' could be the {role}: "
+                f"choose one, as in --columns '{role}={first.heading}'"
+            )

@@ -1,0 +1,176 @@
+"""Columns and comments that change what the time and position columns mean."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from grbray.errors import GrbrayError
+from grbray.triggers.cells import Cell, as_text, is_missing, plain_marks
+from grbray.triggers.headings import SUGGESTION, Column, qualifiers
+from grbray.triggers.sheet import Field, Sheet
+
+_MINUTES, _SECONDS = "(m|mm|min|minutes?|am|arcmin|')", '(s|ss|sec|seconds?|as|arcsec|")'
+_DEC = "(de|dec|decl)"
+# A whole quantity, and the headings of its parts. The first two are needed.
+_PARTS = {
+    "ra": ("ra(h|hh|hr|hours?|d|deg)?", f"ra{_MINUTES}", f"ra{_SECONDS}"),
+    "dec": (
+        f"{_DEC}(d|dd|deg|degrees?|°)?",
+        f"{_DEC}{_MINUTES}",
+        f"{_DEC}{_SECONDS}",
+        f"{_DEC}(-|sign|sgn)|sign",
+    ),
+    "date": ("year|yyyy|yr|obsy", "month|mon|obsm", "day|obsd"),
+    "time": ("hour|hh|hr", "minute|min|mm", "second|sec|ss"),
+}
+# Columns whose one value qualifies other columns, by their roles.
+_MODIFIERS = {
+    r"time ?(sys|system|scale|zone|format|unit|standard)|tz|utc ?offset": ("time", "date"),
+    r"frame|equinox|epoch|rade?c?sys|coo(rd|rdinate)? ?(sys|system|frame)|(coord|pos) ?units?": ("ra", "dec"),
+    r"ra ?units?": ("ra",),
+    r"dec ?units?": ("dec",),
+    r"((pos )?(err|error|radius|error radius) ?)?units?": ("error",),
+}
+_FRAGMENT = re.compile(
+    rf"|unnamed:?\d+|column\d+|{_MINUTES}|{_SECONDS}|ms|msec|milli\w*|micro\w*|us|ns|\w*frac\w*|sign|am/?pm"
+    r"|(time|t0?)?offset"
+)
+_ERROR_WORD = re.compile(
+    r"err(or)?|unc(ert\w*)?|radius|^e_|^r_?\d\d$|major|(pos|loc)\w*(sig|acc)|sig\w*(pos|loc)"
+)
+_OTHER_QUANTITY = re.compile(
+    r"t_?(50|90|100)|dur|fl(ux|uence|nc)|pflx|peak|redshift|^z$|^dm|energy|iso|index|alpha|beta|mag|rate|count"
+    r"|lum|width|mass|dist|snr"
+)
+# What a comment can say that would change the reading of a role.
+_STATEMENTS = {
+    "time": r"\b(TT|TAI|TD[BT]|[BH]JD|MET|GPS|[ECMP][SD]T|CES?T|[JIKB]ST|MSK|UTC? ?[+-] ?0?[1-9]\d?)\b"
+    r"|(?i:\b(barycent|heliocent|local time|terrestrial time|beijing)\w*)",
+    "ra": r"(?i)\b(B? ?1950|FK4|radians?|decimal hours|in hours)\b",
+    "error": r"(?i)\b(arc ?-?(min|sec)\w*|radians?|mas)\b",
+}
+
+
+def _squeezed(heading: str) -> str:
+    text = re.sub(r"j2000(\.0)?|[\s_.()\[\]]", "", plain_marks(heading).lower())
+    return re.sub(r"-(?=.)", "", text)
+
+
+def with_parts_joined(sheet: Sheet) -> Sheet:
+    """One column for an angle or a time that is spread over several, such as RAh, RAm and RAs."""
+    for whole, patterns in _PARTS.items():
+        names = [_squeezed(field.heading) for field in sheet.fields]
+        places = [
+            next((i for i, name in enumerate(names) if re.fullmatch(one, name)), -1) for one in patterns
+        ]
+        if min(places[:2]) < 0:
+            continue
+        first = sheet.fields[places[0]]
+        notation = "dms" if re.fullmatch("rad(eg)?", names[places[0]]) else ""
+        field = Field(whole, notation, description=first.description, declared=first.declared)
+        kept = [i for i in range(len(names)) if i not in places]
+        rows = [
+            [*(row[i] for i in kept), _joined(whole, [row[i] if i >= 0 else None for i in places])]
+            for row in sheet.rows
+        ]
+        sheet = replace(sheet, fields=[*(sheet.fields[i] for i in kept), field], rows=list(rows))
+    return sheet
+
+
+def _joined(whole: str, parts: list[Cell | None]) -> str:
+    texts = [as_text(part) for part in parts[:3] if part is not None]
+    if whole == "date":
+        return "-".join(texts)
+    if whole == "dec" and parts[3] is not None:
+        texts[0] = as_text(parts[3]) + texts[0]
+    elif whole == "dec" and parts[0] == 0 and not isinstance(parts[0], float):
+        return f"{':'.join(texts)} of unknown sign"  # a whole number cannot hold -0
+    return ":".join([texts[0], *(re.sub(r"^(?=\d(?!\d))", "0", text) for text in texts[1:])])
+
+
+def with_modifiers(
+    roles: dict[str, list[Column]], unused: list[Column], sheet: Sheet
+) -> dict[str, list[Column]]:
+    """Add the value of a column such as `timesys` or `error_unit` to the headings that it speaks of."""
+    roles = dict(roles)
+    for column in unused:
+        name = column.field.bare.replace("_", " ")
+        for pattern, targets in _MODIFIERS.items():
+            if not re.fullmatch(pattern, name):
+                continue
+            values = {as_text(row[column.index]) for row in sheet.rows if not is_missing(row[column.index])}
+            meanings = {qualifiers(value) for value in values}
+            if name == "timescale" and all(re.fullmatch(r"[\d.]+", value) for value in values):
+                continue  # how long a trigger integrated
+            if len(meanings) > 1:
+                raise _not_understood(column, f"differs between rows, and may qualify the {targets[0]}")
+            words = next(iter(meanings), ())
+            for role in roles.keys() & targets:
+                roles[role] = [
+                    replace(one, words=one.words + words, field=_beside(one.field, column))
+                    for one in roles[role]
+                ]
+    return roles
+
+
+def _beside(field: Field, modifier: Column) -> Field:
+    return replace(field, description=f"{field.description} (see {modifier.heading})")
+
+
+def refuse_fragments(roles: dict[str, list[Column]], unused: list[Column], sheet: Sheet) -> None:
+    """Refuse what looks like the rest of the angle or time before it."""
+    before = {
+        one.index: one for role in ("ra", "dec", "l", "b", "time", "date") for one in roles.get(role, [])
+    }
+    for column in unused:
+        name, owner = _squeezed(column.heading), before.get(column.index - 1)
+        cells = [as_text(row[column.index]) for row in sheet.rows if not is_missing(row[column.index])]
+        if not any(re.fullmatch(r"[-+\d.,]+|[AaPp][Mm]|[NnSs]", cell) for cell in cells):
+            continue
+        if owner and _FRAGMENT.fullmatch(name):
+            raise _not_understood(column, f"may be a part of '{owner.heading}'")
+        if re.fullmatch(rf"(ra|{_DEC}|time)({_MINUTES}|{_SECONDS}|ms|-|sign|frac\w*)|hemisphere", name):
+            raise _not_understood(column, "may be a part of a time or position")
+
+
+def _not_understood(column: Column, why: str) -> GrbrayError:
+    if not column.heading:
+        return GrbrayError(f"column {column.index + 1} has no heading, and {why}")
+    return GrbrayError(
+        f"the column '{column.heading}' {why}: join or remove it, or give --columns 'ignore={column.heading}'"
+    )
+
+
+def refuse_unread_errors(error: Column | None, unused: list[Column], columns: list[Column]) -> None:
+    """Refuse a position error that would go unread, and an `error` that may be another quantity's."""
+    if error and re.fullmatch("err|error|unc|uncertainty", error.stem) and error.index:
+        angular = error.words or error.field.degrees
+        if not angular and _OTHER_QUANTITY.search((before := columns[error.index - 1]).field.bare):
+            raise GrbrayError(
+                f"'{error.heading}' may be the error of '{before.heading}': "
+                f"give --columns 'error={error.heading}' or 'ignore={error.heading}'"
+            )
+    others = {_squeezed(one.field.bare) for one in unused}
+    for column in unused:
+        name = column.field.bare
+        of = _squeezed(_ERROR_WORD.sub("", name))
+        if _OTHER_QUANTITY.search(of) or (of in others and _ERROR_WORD.search(name) and of):
+            continue
+        marked = _ERROR_WORD.search(name) or column.field.ucd.startswith(
+            ("stat.error;pos", "pos.errorEllipse")
+        )
+        if re.match(r"(pos|err\w*)?_?sys(t|tematic)?(_?(err|unc)\w*)?$", name) or (marked and not error):
+            raise GrbrayError(
+                f"'{column.heading}' may be an error of the position: name it error_radius, "
+                f"give --columns 'ignore={column.heading}', or {SUGGESTION}"
+            )
+
+
+def refuse_statements(
+    remarks: str, role: str, columns: Iterable[Column], settled: Callable[[Column], bool]
+) -> None:
+    """Refuse a column that a title or comment may speak of, unless the column itself leaves no doubt."""
+    stated = re.search(_STATEMENTS[role], remarks)
+    for column in columns:
+        if stated and not settled(column):
+            raise column.refusal(f"a comment mentions '{stated[0].strip()}', which is not stated", role)
