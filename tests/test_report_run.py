@@ -4,11 +4,14 @@ import json
 import re
 
 import numpy as np
+import pytest
 from astropy.table import Table
 from PIL import Image
 
+from grbray.analysis.result import Result, Status
 from grbray.networks.architecture import PAPER
 from grbray.networks.model import Model
+from grbray.report.run_report import THRESHOLD_TO_USE
 from grbray.stages import calibration_tables, run_report
 from grbray.stages.dataset import DataSet
 from grbray.stages.models import SHIPPED, load_model
@@ -58,9 +61,10 @@ def test_a_run_is_reported_once_and_again_only_when_it_changes(tmp_path, monkeyp
     monkeypatch.setattr(run_report, "_EFFICIENCY_MAPS", (4000, 4000))
     run = Stage(tmp_path, "run", {"preset": "paper", "seed": 5}, ["report.html"])
     write_stages(run)
-    results = result_rows(Table({"name": ["SIM1"]}), [{"status": "no_data"}])
+    results = result_rows(Table({"name": ["SIM1"]}), [Result(status=Status.NO_DATA)])
     add_catalogue_statistics(results)
     model = summing_model()
+    (tmp_path / "search" / "report.html").touch()
     arguments = run, DataSet("", make_recipe(seed=5), 1000), model, results, True
     run_report.write_report(*arguments)
 
@@ -70,6 +74,11 @@ def test_a_run_is_reported_once_and_again_only_when_it_changes(tmp_path, monkeyp
         assert text in page
     assert "failing layers" not in page and "not the training set" not in page
     assert not re.search(r">\s*(nan|None|--)\s*<", page)
+    links = set(re.findall(r'href="([^#"]+)', page)) - {"data:,"}
+    assert links == {path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("[!_]*.*")} - {
+        "report.html"
+    }
+    assert 'href="search/report.html#row0">SIM1<' in page
     record = json.loads(Image.open(figures / "roc.png").info["Description"])
     assert record["configuration"]["model"] == model.digest
     assert record["configuration"]["compared"] == [load_model().digest]
@@ -88,3 +97,12 @@ def test_a_run_is_reported_once_and_again_only_when_it_changes(tmp_path, monkeyp
     Stage(run.path("calibrate"), "calibrate", {"seed": 5}, [], extent=10).finish()
     run_report.write_report(*arguments)
     assert len(rewritten) == 2
+
+
+@pytest.mark.parametrize(
+    ("threshold", "n_above", "shown"),
+    [(4.0, 13_500, "4.00 (plain)"), (4.0, 3, "4.20 (sampled)"), (None, None, "4.20 (sampled)")],
+)
+def test_table_1_names_the_better_measured_threshold(threshold, n_above, shown):
+    sampled = {"sampled_threshold": 4.2, "sampled_p_value": 1e-3, "sampled_p_value_err": 3e-5}
+    assert THRESHOLD_TO_USE.cell({"threshold": threshold, "n_above": n_above} | sampled).text == shown

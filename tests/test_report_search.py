@@ -1,84 +1,29 @@
-"""The report of a search: what it says, what it draws, and how its table sorts."""
+"""The report of a search: what its page, circulars, LaTeX table and figures say."""
 
 import html
 import json
-import os
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from astropy.table import Table
+from astropy.coordinates import SkyCoord
+from astropy.wcs import WCS
+from hypothesis import example, given
+from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from PIL import Image
 
+from grbray.analysis.result import Status
 from grbray.report import formats, search_report
 from grbray.report.control_figure import stated_against_observed
 from grbray.report.detection_figures import sky_map
 from grbray.report.figures import drawable
-from grbray.report.search_report import write_search_report
-from grbray.sky.directions import Field
-from grbray.stages.records import provenance
-from grbray.stages.search_tables import add_catalogue_statistics, result_rows
-from grbray.stats.counting import p_value_of
-
-AWKWARD = "../x <script>\"$x^$' 源"
-NOTHING_SET_ASIDE = Table(names=("source", "name", "reason"), dtype=[str] * 3)
-TRIGGER = {
-    "name": "GRB 1",
-    "trigger_time": "2018-02-22T18:24:37.000",
-    "time_uncertainty": 0.0,
-    "ra": 220.0,
-    "dec": -27.0,
-    "error_radius": 0.5,
-    "error_containment": 0.68,
-    "error_assumed": False,
-}
-NO_DATA = {"status": "no_data", "window": 200.0, "covered": 0.0}
-
-
-def scored(sigma, **changes):
-    row = {"status": "ok", "detector": "cnn", "sigma": sigma, "p_value": float(p_value_of(sigma))}
-    row |= {"sigma_is_lower_bound": False, "n_on": 3, "exposure": 4e4}
-    return row | {"window": 200.0, "covered": 200.0, "search_radius": 1.0} | changes
-
-
-def measured(sigma, **changes):
-    fluxes = {"flux": 2e-4, "flux_err": 5e-5, "flux_lo": 1.6e-4, "flux_hi": 2.6e-4, "flux_ul": 3.21e-4}
-    fluences = {"fluence": 3e-5, "fluence_err": 7e-6, "fluence_ul": 4e-5}
-    place = {"best_x": 0.3, "best_y": 0.1, "best_ra": 220.3, "best_dec": -27.1, "best_radius": 0.8}
-    return scored(sigma, **fluxes | fluences | (place if sigma >= 3 else {}) | changes)
-
-
-def details(probability=0.9):
-    photons = {"time": [5.0, 50.0, 90.0], "energy": [120.0, 300.0, 2e3], "ra": [220.1, 221.0, 217.0]}
-    return {
-        "photons": photons | {"dec": [-27.2, -26.0, -30.0], "burst_probability": [probability] * 3},
-        "exposure_map": np.full((25, 25), 4e4).tolist(),
-        "time_bin": 5.0,
-        "live_area": [200.0] * 40,
-    }
-
-
-def results_of(rows, names=None, simulated=False):
-    triggers = Table([TRIGGER])[np.zeros(len(rows), int)]
-    if names:
-        triggers["name"] = names
-    results = result_rows(triggers, rows)
-    configuration = {"model": "0123abcd", "seed": 7}
-    results.meta = provenance(configuration=configuration, inputs=["<in>.csv"], simulated=simulated)
-    add_catalogue_statistics(results)
-    return results
-
-
-def report(folder, results, rejected=NOTHING_SET_ASIDE, controls=None):
-    detections = {
-        index: details(None if row["status"] == "confused" else 0.9)
-        for index, row in enumerate(formats.rows_of(results))
-        if (row["sigma"] or 0) >= 3
-    }
-    write_search_report(str(folder), results, detections, rejected, controls)
-    return (folder / "report.html").read_text()
+from grbray.report.sky_patch import SkyPatch
+from grbray.report.verdict import STATUS_MEANINGS
+from tests.report_samples import AWKWARD, NO_DATA, SKY, report, results_of, scored
 
 
 def table_of(page):
@@ -89,8 +34,8 @@ def table_of(page):
     return [dict(zip(titles, row, strict=True)) for row in np.reshape(cells, (-1, len(titles))).tolist()]
 
 
-def circulars(page):
-    return [" ".join(html.unescape(text).split()) for text in re.findall(r"<pre>(.*?)</pre>", page, re.S)]
+def circulars(folder):
+    return [" ".join(text.split()) for text in (folder / "circulars.txt").read_text().split("=" * 78) if text]
 
 
 @pytest.fixture
@@ -101,94 +46,205 @@ def undrawn(monkeypatch):
 @pytest.fixture(scope="module")
 def mixed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
-    rows = [
-        measured(7.9975, sigma_is_lower_bound=True),
-        scored(4.0, status="confused", detector="on_off", note="a source shows"),
-        measured(2.999),
+    (folder / "skymaps").mkdir()
+    for name in ("results.ecsv", "windows.ecsv", "skymaps/row1-posterior.fits", "skymaps/row3-limits.fits"):
+        (folder / name).touch()
+    records = [
         NO_DATA,
+        scored(7.9975, sigma_is_lower_bound=True),
+        scored(4.0, status=Status.POSITION_EXCLUDED, note="its error excludes it"),
+        scored(2.999, SKY),
     ]
-    results = results_of(rows, [AWKWARD, AWKWARD, "faint", "unseen"], simulated=True)
-    rejected = Table(rows=[("list.csv", "<b>lost", "no position")], names=NOTHING_SET_ASIDE.colnames)
-    return folder, report(folder, results, rejected, results_of([measured(0.5), NO_DATA]))
+    return folder, report(
+        folder,
+        records,
+        [("list.csv", "<b>lost", "no position")],
+        results_of([scored(0.5), NO_DATA]),
+        simulated=True,
+        name=["unseen", AWKWARD, AWKWARD, "faint"],
+        skymap=["", "", "", "map.fits"],
+    )
 
 
-def test_bounds_limits_and_missing_values_are_shown_as_such(mixed):
-    bright, confused, faint, unseen = table_of(mixed[1])
+def test_bounds_limits_and_missing_values_are_shown_as_such_with_scored_rows_first(mixed):
+    bright, excluded, faint, unseen = table_of(mixed[1])
     assert (bright["Significance"], bright["Flux or limit"]) == ("≥ 7.99", "(2.00 ± 0.50)e-4")
     assert bright["p-value"] == "≤ 6.4e-16" and bright["q-value"].startswith("≤")
-    assert (confused["Significance"], confused["Flux or limit"]) == ("4.00", "—")
+    assert (excluded["Significance"], excluded["Status"]) == ("4.00", "position_excluded")
     assert (faint["Significance"], faint["Flux or limit"]) == ("2.99", "< 3.3e-4")
+    assert (faint["Interval"], faint["Covered"], faint["Photons"]) == ("67.1 to 189.2", "56%", "3")
     assert {unseen[title] for title in ("Significance", "q-value", "Photons", "Flux or limit")} == {"—"}
     assert "<b>2 detections</b>" in mixed[1] and "0.004 expected by chance" in mixed[1]
+    assert set(STATUS_MEANINGS) == set(Status)
 
 
 def test_names_stay_text_and_equal_names_keep_their_own_figures(mixed):
     folder, page = mixed
     assert table_of(page)[0]["Name"] == AWKWARD
-    assert page.count("<script") == 1 and "&lt;b&gt;lost" in page and "&lt;in&gt;.csv" in page
-    stems = ["controls", *(f"row{row}-x-script-x-{kind}" for row in (0, 1) for kind in ("sky", "arrivals"))]
-    expected = {f"figures/{stem}.{kind}" for stem in stems for kind in ("png", "pdf")} | {"report.html"}
-    assert {path.relative_to(folder).as_posix() for path in folder.rglob("*.*")} == expected
+    assert page.count("<script") == 2 and "&lt;b&gt;lost" in page and "&lt;in&gt;.csv" in page
+    stems = [f"row{row}-x-script-x-{kind}" for row in (1, 2) for kind in ("sky", "arrivals")]
+    expected = {
+        f"{stem}.{kind}" for stem in [*stems, "controls", "row3-faint-limits"] for kind in ("png", "pdf")
+    }
+    assert {path.name for path in (folder / "figures").iterdir()} == expected
     assert drawable("$é源\n") == r"\$é\u6e90\n"
 
 
-def test_the_page_needs_nothing_else_and_figures_carry_their_provenance(mixed):
+def test_the_page_links_every_file_and_needs_none(mixed):
     folder, page = mixed
-    assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="(.*?)"', page))
-    assert page.count("<img") == 5 and "0123abcd" in page
+    files = {path.relative_to(folder).as_posix() for path in folder.rglob("*.*")} - {"report.html"}
+    assert set(re.findall(r'href="(?!#|data:)(.*?)"', page)) == files
+    assert [source[:5] for source in re.findall(r'src="(.*?)"', page)] == ["data:"] * 6
+
+
+def test_figures_carry_their_provenance(mixed):
+    folder, page = mixed
     record = json.loads(Image.open(folder / "figures" / "row1-x-script-x-sky.png").info["Description"])
     assert record["trigger"]["name"] == AWKWARD and record["configuration"]["seed"] == 7
     pdf = (folder / "figures" / "controls.pdf").read_bytes()
-    assert b"0123abcd" in pdf and b"/Type3" not in pdf
+    assert "0123abcd" in page and b"0123abcd" in pdf and b"/Type3" not in pdf
 
 
 def test_simulated_data_is_labelled_everywhere(mixed):
     folder, page = mixed
-    assert "<b>Simulated data.</b>" in page
-    assert all("SIMULATED DATA" in circular for circular in circulars(page))
-    corner = np.asarray(Image.open(folder / "figures" / "row0-x-script-x-sky.png"), int)[:30, -200:]
-    assert (corner[..., 0] - corner[..., 2] > 100).any()  # the red label
+    assert "<b>Simulated data.</b>" in page and "Simulated data." in (folder / "results.tex").read_text()
+    assert ["SIMULATED DATA" in circular for circular in circulars(folder)] == [True] * 3
+    for figure in (folder / "figures").glob("*.png"):
+        corner = np.asarray(Image.open(figure).convert("RGB"), int)[:40, -200:]
+        assert (corner[..., 0] - corner[..., 2] > 100).any()  # the red label
 
 
-def test_a_circular_states_only_what_its_row_holds(mixed, tmp_path, undrawn):
-    bright, confused = circulars(mixed[1])
-    assert "DRAFT" in bright and ">= 7.99 sigma" in bright and "220.30, -27.10" in bright
-    assert "Caution (confused): a source shows. No flux was measured. No position was measured." in confused
-    lone = measured(3.5, status="no_background", note="too little data", covered=120.0)
-    page = report(tmp_path, results_of([lone]))
-    (circular,) = circulars(page)
-    assert "Caution (no background)" in circular and "cover 120 s" in circular and "2.00e-4" in circular
+def test_a_detections_circular_counts_photons_about_the_position_that_it_quotes(mixed):
+    bright = circulars(mixed[0])[0]
+    for text in (
+        "AGILE-GRID candidate counterpart",
+        ">= 7.99 sigma",
+        "220.30, -27.10 deg, with a 90% radius of 0.8",
+        "the best position was on average 32 deg off axis. In that interval we count 3 photons within 7 deg",
+        "assumed photon index of 2.1, and from 67.1 to 189.2 s, the mean flux is 2.00e-4",
+        "photon index of 1.90 +/- 0.30, and with it a flux of (1.90 +/- 0.50)e-4",
+        "The most energetic, of 2000 MeV, came at 90 s",
+    ):
+        assert text in bright
+
+
+def test_an_excluded_position_is_never_called_a_counterpart(mixed):
+    folder, page = mixed
+    assert "counterpart" not in circulars(folder)[1] and "excludes it" in circulars(folder)[1]
+    assert "counterpart" not in page.split('id="row2"')[1].split("</section>")[0]
+    assert "1 detection cannot be the trigger's burst" in page
+    assert "(a) An excess where the trigger's error rules it out" in (folder / "results.tex").read_text()
+
+
+def test_a_non_detections_circular_says_what_was_seen_and_what_its_limit_holds_for(tmp_path, mixed):
+    page = report(tmp_path, [scored(1.0, status=Status.NO_BACKGROUND, note="too little data", covered=120.0)])
+    (circular,) = circulars(tmp_path)
+    for text in (
+        "AGILE-GRID upper limit",
+        "At T0 the position was out of view, 102 deg off axis",
+        "in view from 55 to 200, 504 to 648",
+        "We tested 1 window: 0 to 200 s. 1 more had no exposure. The data cover only 120 s",
+        "no significant excess: 1.00 sigma",
+        "3 photons within 7 deg of it, where the background would give 0.25",
+        "from 67.1 to 189.2 s, the 95% upper limits are 3.3e-4 ph/cm^2/s on the mean flux and 4.0e-5 erg",
+        "They hold for 56% of the localisation",
+        "Caution (no background): too little data.",
+    ):
+        assert text in circular
     assert "q-value" not in circular and "SIMULATED" not in page and "Simulated" not in page
+    assert (
+        html.unescape(re.search("<pre>(.*)</pre>", page, re.S)[1]) == (tmp_path / "circulars.txt").read_text()
+    )
+    assert "over its sky map" in circulars(mixed[0])[2] and "less than half" in circulars(mixed[0])[2]
+
+
+def test_the_instrument_band_and_index_come_from_the_results(tmp_path, undrawn):
+    record = scored(
+        6, instrument="Fermi-LAT", detector="likelihood", photon_index=1.9, nearby_sources="3C 279"
+    )
+    page = report(tmp_path, [replace(record, windows=[])], band=(100, 100_000))
+    (circular,), table = circulars(tmp_path), (tmp_path / "results.tex").read_text()
+    for text in (page, circular, table):
+        assert "Fermi-LAT" in text and "100 MeV to 100 GeV" in text and "AGILE" not in text
+    assert "a fitted photon index of 1.90 +/- 0.30" in circular and "3C 279" in circular
+    assert "0123abcd" not in circular and r"1.90 $\pm$ 0.30" in table
+
+
+def test_the_journal_table_has_measurements_and_limits_in_one_unit(mixed):
+    table = (mixed[0] / "results.tex").read_text()
+    assert r"$>$ 7.99 & 67.1 to 189.2 & 56\% & 20.0 $\pm$ 5.0 & 3.00 $\pm$ 0.70 & 2.1" in table
+    assert r"faint & 2018-02-22 18:24:37 & 2.99 & 67.1 to 189.2 & 56\% & $<$ 33 & $<$ 4.0 & 2.1" in table
+    assert table.count("10^{-5}") == 2 and "unseen" not in table
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_a_long_journal_table_compiles_and_fits_its_pages(tmp_path, undrawn):
+    names = ["#1 50%_$é", *["GRB 080916C"] * 99]
+    report(tmp_path, [scored(9, photon_index=1.9)] + [scored(1)] * 99, name=names)
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass[twocolumn]{article}\textwidth=184mm\begin{document}\input{results}\end{document}"
+    )
+    command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "paper"]
+    log = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
+    assert "(3 pages" in log and "Overfull" not in log and "too large" not in log
 
 
 @pytest.mark.parametrize(
-    ("rows", "headline"),
-    [
-        ([], "Nothing could be tested"),
-        ([NO_DATA], "Nothing could be tested"),
-        ([measured(1)], "0 detections"),
-    ],
+    ("records", "headline"),
+    [([], "Nothing could be tested"), ([NO_DATA], "Nothing could be tested"), ([scored(1)], "0 detections")],
 )
-def test_a_search_without_detections_leaves_no_earlier_figure(tmp_path, rows, headline):
+def test_a_search_without_detections_leaves_no_earlier_figure(tmp_path, records, headline):
     (tmp_path / "figures").mkdir()
     for name in ("row0-GRB-1-sky.pdf", "mine.pdf"):
         (tmp_path / "figures" / name).touch()
-    page = report(tmp_path, results_of(rows), controls=results_of([NO_DATA]))
-    assert headline in page.split("<nav>")[0] and len(table_of(page)) == len(rows)
+    page = report(tmp_path, records, controls=results_of([NO_DATA]))
+    assert headline in page.split("<nav>")[0] and len(table_of(page)) == len(records)
     assert [path.name for path in (tmp_path / "figures").iterdir()] == ["mine.pdf"]
 
 
-def test_the_sky_map_puts_photons_at_their_coordinates():
-    (row,) = formats.rows_of(results_of([measured(5)]))
-    one = details() | {"photons": {"ra": [225.0], "dec": [-24.0]}}
-    axes = sky_map(row, one).axes[0]
-    (marked,) = axes.collections[0].get_offsets()
-    truth = Field.from_equatorial(225.0, -24.0)
-    assert axes.wcs.pixel_to_world_values(*marked) == pytest.approx((truth.l, truth.b), abs=1e-6)
-    image = axes.images[0].get_array()
-    assert np.unravel_index(image.argmax(), image.shape)[::-1] == tuple(marked.round())
-    assert image.sum() * 0.5**2 == pytest.approx(1)
-    assert axes.patches[-1].center == pytest.approx((49.5 - 0.6, 49.5 + 0.2))
+@given(st.floats(0, 1))
+@example(0.9999999999999998)
+def test_a_share_is_never_overstated(share):
+    shown = formats.share(share)
+    assert share < 0.01 if shown == "under 1%" else -1e-5 < 100 * share - int(shown[:-1]) < 1
+
+
+@given(st.floats(-3e5, 3e5), st.floats(1e-3, 2e5))
+def test_an_interval_keeps_its_length(start, length):
+    shown_start, shown_stop = map(float, formats.interval(start, start + length).split(" to "))
+    assert shown_stop - shown_start == pytest.approx(length, rel=0.011)
+
+
+@given(st.floats(0, 360), st.floats(-89.9, 89.9), st.floats(0.01, 40))
+@example(0.1, 0.0, 2.0)
+@example(120.0, -88.0, 5.0)
+def test_a_sky_maps_labels_are_astropys_coordinates(ra, dec, half_width):
+    frame = WCS({"CTYPE1": "RA---ARC", "CTYPE2": "DEC--ARC", "CRVAL1": ra, "CRVAL2": dec})
+    axes = Figure().subplots()
+    SkyPatch(ra, dec, half_width).frame(axes)
+    for number, axis in enumerate((axes.xaxis, axes.yaxis)):
+        assert axis.get_ticklabels()
+        for place, label in zip(axis.get_ticklocs(), axis.get_ticklabels(), strict=True):
+            point = [(place, -half_width), (half_width, place)][number]
+            true = [float(value) for value in frame.wcs_pix2world(*point, 1)]
+            stated = [*true[:number], float(label.get_text()[:-1].replace("−", "-")), *true[number + 1 :]]
+            error = SkyCoord(*true, unit="deg").separation(SkyCoord(*stated, unit="deg")).deg
+            assert error < 0.01 * half_width
+    assert axes.xaxis_inverted()
+
+
+@pytest.mark.parametrize("radius", [0.03, 0.8])
+def test_a_sky_map_zooms_to_the_error_region(radius):
+    record = scored(5, best_radius=radius)
+    (row,) = formats.rows_of(results_of([record]))
+    axes = sky_map(row, record.details).axes[0]
+    assert 4 * radius < axes.get_ylim()[1] < 16 * radius
+    lines = {line.get_label(): line.get_xydata() for line in axes.lines}
+    best, photon = SkyCoord(220.3, -27.1, unit="deg"), SkyCoord(217.0, -30.0, unit="deg")
+    bearing = best.position_angle(photon).rad
+    expected = best.separation(photon).deg * np.array([np.sin(bearing), np.cos(bearing)])
+    assert lines["other photons"][0] == pytest.approx(expected)
+    assert np.hypot(*lines[f"our 90% region, {radius}°"].T) == pytest.approx(radius)
 
 
 def test_the_band_holds_exact_p_values_and_not_overstated_ones():
@@ -199,32 +255,3 @@ def test_the_band_holds_exact_p_values_and_not_overstated_ones():
     uniform = np.random.default_rng(0).random(2000)
     assert share_inside(uniform) > 0.85
     assert share_inside(uniform / 2) < 0.1
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_sorting_and_filtering_in_a_browser(tmp_path, undrawn):
-    rows = [NO_DATA, *(measured(sigma) for sigma in np.linspace(0, 2, 300)), measured(7)]
-    page = report(tmp_path, results_of(rows, [f"B{index}" for index in range(len(rows))]))
-    driver = """<script>
-    const listing = document.getElementById("all-triggers"), seen = [];
-    const look = () => seen.push([...listing.querySelectorAll("tbody tr")]
-        .filter((row) => row.offsetHeight).map((row) => row.cells[0].textContent));
-    const heading = [...listing.querySelectorAll("th button")].find((one) => one.textContent == "p-value");
-    heading.click(); look();
-    heading.click(); listing.querySelector(".more").click(); look();
-    const filter = listing.querySelector("input");
-    filter.value = "NO_data"; filter.dispatchEvent(new Event("input")); look();
-    document.body.textContent = JSON.stringify(seen);
-    </script>"""
-    (tmp_path / "driven.html").write_text(page.replace("</body>", f"{driver}</body>"))
-    flags = ["headless", "dump-dom", "no-first-run", f"user-data-dir={tmp_path / 'profile'}"]
-    flags += [
-        f"disable-{name}" for name in ("gpu", "quic", "background-networking", "component-update", "sync")
-    ]
-    flags += ["no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = ["chromium", *(f"--{flag}" for flag in flags), (tmp_path / "driven.html").as_uri()]
-    shown = subprocess.run(command, capture_output=True, text=True, timeout=90, check=True).stdout
-    rising, falling, filtered = json.loads(re.search(r"<body>(.*)</body>", shown, re.S)[1])
-    assert rising == [f"B{index}" for index in range(301, 101, -1)]
-    assert falling == [f"B{index}" for index in (*range(1, 302), 0)]
-    assert filtered == ["B0"]

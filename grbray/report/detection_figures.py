@@ -1,90 +1,111 @@
-"""A detection on the sky and in time."""
-
-from typing import Any
+"""A detection on the sky and in time. The layouts are fixed, since solving them would double the time."""
 
 import numpy as np
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle
 
 from grbray.analysis.record import Details
-from grbray.maps.grid import APERTURE_RADIUS, GRID
+from grbray.analysis.row import PROBABLE
 from grbray.report import formats
-from grbray.report.figures import DPI, drawable
+from grbray.report.figures import DPI, drawable, flux_label
 from grbray.report.formats import Row
-from grbray.report.smoothing import smoothed
-from grbray.sky.directions import Field, project, unit_vectors
+from grbray.report.sky_patch import SkyPatch
+from grbray.sky.directions import separations, unit_vectors
 
-# The layouts are fixed, since solving them would double the time that a detection takes.
 _SIZE = (5.4, 5.4)
-_PALE = LinearSegmentedColormap.from_list("pale", ["white", "#6fb3ec"])  # so that the marks stand out
-_MARGIN = 9.0  # degrees shown beyond the searched positions
+_ZOOM = (5.0, 15.0)  # the map's least and greatest half-width, in radii of our 90% region
+_WIDEST = 40.0  # degrees
+_ENERGIES = (0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)  # GeV
 
 
 def sky_map(row: Row, details: Details) -> Figure:
-    field, photons = Field.from_equatorial(row["ra"], row["dec"]), details.photons
-    directions = (
-        unit_vectors([one.ra for one in photons], [one.dec for one in photons]) @ field.equatorial_axes.T
-    )
-    pixels = GRID.pixel_of(directions)
-    counts = np.bincount(pixels[pixels >= 0], minlength=GRID.size**2).reshape(GRID.shape)
+    """About the best position, and wide enough for the trigger's circle unless ours would vanish."""
+    best, radius = (row["best_ra"], row["best_dec"]), row["best_radius"]
+    offset = float(separations(unit_vectors(*best), unit_vectors(row["ra"], row["dec"])))
+    reach = 0 if row["skymap"] else 1.15 * (offset + row["error_radius"])
+    patch = SkyPatch(*best, min(float(np.clip(reach, *np.multiply(_ZOOM, radius))), _WIDEST))
 
     figure = Figure(_SIZE, DPI)
-    axes: Any = figure.add_axes((0.135, 0.235, 0.675, 0.675), projection=GRID.wcs(field))
-    image = axes.imshow(
-        smoothed(counts) / GRID.pixel**2, cmap=_PALE, origin="lower", vmin=0, interpolation="none"
-    )
-    figure.colorbar(image, figure.add_axes((0.825, 0.235, 0.03, 0.675)), label="Photons per deg², smoothed")
-    size = float(np.clip(600 / (len(pixels) + 1), 1, 14))
-    axes.scatter(*_to_pixels(*project(directions)), size, "black", ec="white", lw=size / 35, label="photons")
-
-    circles = [(0, 0, row["error_radius"], "darkgreen", "-", f"trigger's error, {row['error_radius']:.3g}°")]
-    if row["search_radius"] > row["error_radius"]:
-        circles.append((0, 0, row["search_radius"], "darkgreen", "--", "searched positions"))
-    if row["best_radius"] is not None:
-        label = f"our 90% region, {row['best_radius']:.2f}°"
-        circles.append((row["best_x"], row["best_y"], row["best_radius"], "red", "-", label))
-    for x, y, radius, colour, style, label in circles:
-        axes.add_patch(Circle(_to_pixels(x, y), radius / GRID.pixel, fill=False, ec=colour, ls=style, lw=1.3))
-        axes.plot([], [], color=colour, ls=style, label=label)
-
-    reach = min(max(APERTURE_RADIUS + 2, row["search_radius"] + _MARGIN), GRID.half_width)
-    limits = _to_pixels(reach, reach)
-    axes.set(xlim=limits, ylim=limits, title=_title(row))
-    for coordinate, name in zip(axes.coords, ("longitude", "latitude"), strict=True):
-        coordinate.set_axislabel(f"Galactic {name}", minpad=0.6)
-        coordinate.set_major_formatter("d")
-        coordinate.set_ticklabel(exclude_overlapping=True)
-    axes.coords.grid(color="0.5", alpha=0.4, linewidth=0.5)
-    figure.legend(loc="lower center", ncols=2, frameon=False)
+    axes = figure.add_axes((0.2, 0.235, 0.68, 0.68))
+    patch.frame(axes)
+    ra, dec = np.array([(one.ra, one.dec) for one in details.photons]).reshape(-1, 2).T
+    _mark_photons(axes, *patch.place(ra, dec), details)
+    axes.plot(*patch.circle(*best, radius), color="tab:red", lw=1.4, label=f"our 90% region, {radius:.2g}°")
+    if not row["skymap"]:
+        label = f"trigger ± {row['error_radius']:.3g}°, {offset:.2g}° away"
+        x, y = np.column_stack(
+            [
+                patch.place(row["ra"], row["dec"]),
+                (np.nan, np.nan),
+                patch.circle(row["ra"], row["dec"], row["error_radius"]),
+            ]
+        )
+        axes.plot(x, y, "+--", color="darkgreen", markevery=[0], ms=9, lw=1.2, label=label)
+    _finish(figure, row)
     return figure
 
 
-def exposure_and_arrivals(row: Row, details: Details) -> Figure:
+def light_curve(row: Row, details: Details) -> Figure:
+    """The flux in Bayesian blocks, above the photons and the effective area."""
     figure = Figure(_SIZE, DPI)
-    live = figure.add_axes((0.135, 0.2, 0.715, 0.7))
-    start, stop = np.array(details.area.start), np.array(details.area.stop)
-    live.bar(start, details.area.value, stop - start, align="edge", color="0.85", label="effective area")
-    live.set(xlabel="Seconds after the trigger", ylabel="Effective area (cm²)", title=_title(row))
-    arrivals = live.twinx()
-    time, energy, chance = np.array(
-        [(one.time, one.energy, one.burst_probability) for one in details.photons]
-    ).T
-    own, label = chance >= 0.5, "probably the burst's"
-    arrivals.scatter(time[own], energy[own], 14, "tab:blue", label=label)
-    arrivals.scatter(time[~own], energy[~own], 14, "none", ec="0.3", label="other photons")
-    arrivals.set(yscale="log", ylim=(80, 12e3), ylabel="Energy (MeV)")
+    fluxes, arrivals = figure.add_axes((0.15, 0.6, 0.81, 0.315)), figure.add_axes((0.15, 0.235, 0.81, 0.345))
+    start, stop = details.area.start[0], details.area.stop[-1]
+    times = (start - 0.08 * (stop - start), stop + 0.08 * (stop - start))
+    _draw_blocks(fluxes, details, times)
+    fluxes.set(xlim=times, xticks=[])
+
+    time, energy = np.array([(one.time, one.energy / 1e3) for one in details.photons]).reshape(-1, 2).T
+    _shade_area(arrivals, details)
+    _mark_photons(arrivals, time, energy, details)
+    low, high = 0.75 * energy.min(initial=0.1), 1.5 * energy.max(initial=3)
+    arrivals.set(xlim=times, xlabel="Seconds from the trigger", ylabel="Energy (GeV)", yscale="log")
+    arrivals.locator_params("x", nbins=5)
     # Plain labels spare the start-up of Matplotlib's mathematics.
-    arrivals.set_yticks([100, 300, 1000, 3000, 10000], ["100", "300", "1000", "3000", "10000"])
+    ticks = [one for one in _ENERGIES if low <= one <= high][:: 1 if high / low < 300 else 2]
+    arrivals.set_yticks(ticks, [f"{one:g}" for one in ticks])
+    arrivals.set_ylim(low, high)
     arrivals.minorticks_off()
-    figure.legend(loc="lower center", ncols=3, frameon=False, fontsize=11)
+    _finish(figure, row)
     return figure
 
 
-def _to_pixels(x: Any, y: Any) -> tuple[Any, Any]:
-    """From degrees on the map plane."""
-    return (GRID.half_width - x) / GRID.pixel - 0.5, (GRID.half_width + y) / GRID.pixel - 0.5
+def _draw_blocks(axes: Axes, details: Details, times: tuple[float, float]) -> None:
+    blocks = np.array([(one.t_start, one.t_stop, one.flux, one.flux_err) for one in details.light_curve])
+    blocks = blocks.reshape(-1, 4)
+    start, stop, flux, error = blocks[(blocks[:, 1] > times[0]) & (blocks[:, 0] < times[1])].T
+    start, stop = np.clip([start, stop], *times)
+    top = np.minimum(flux + error, 2 * flux).max(initial=1e-9)  # an empty, brief block has a huge error
+    unit, label = flux_label("Flux", top)
+    flux, error, gap = flux / unit, error / unit, np.full(len(flux), np.nan)
+    middle = (start + stop) / 2
+    x = np.column_stack([start, stop, gap, middle, middle, gap])
+    y = np.column_stack([flux, flux, gap, flux - error, flux + error, gap])
+    axes.plot(x.ravel(), y.ravel(), color="black", lw=1.2, label="Bayesian blocks")
+    axes.set(ylim=(0, 1.1 * top / unit), ylabel=label)
+    axes.locator_params("y", nbins=4)
 
 
-def _title(row: Row) -> str:
-    return f"{drawable(row['name'])}: {formats.sigma(row)}σ"
+def _shade_area(axes: Axes, details: Details) -> None:
+    start, stop, area = map(np.array, (details.area.start, details.area.stop, details.area.value))
+    heights = 0.95 * area / max(area.max(), 1e-9)
+    x, y = np.column_stack([start, start, stop, stop]), np.outer(heights, [0, 1, 1, 0])
+    label = f"effective area, up to {area.max():.0f} cm²"
+    axes.fill(x.ravel(), y.ravel(), "0.88", lw=0, transform=axes.get_xaxis_transform(), label=label)
+
+
+def _mark_photons(axes: Axes, x: np.ndarray, y: np.ndarray, details: Details) -> None:
+    chance = np.array([one.burst_probability for one in details.photons])
+    size = float(np.clip(60 / np.sqrt(len(chance) + 1), 1.5, 4.5))
+    kinds = (
+        (chance < 0.5, "none", "0.4", "other photons"),
+        ((chance >= 0.5) & (chance < PROBABLE), "lightblue", "tab:blue", "photons 50% likely"),
+        (chance >= PROBABLE, "tab:blue", "tab:blue", f"photons {PROBABLE:.0%} likely"),
+    )
+    for chosen, face, edge, label in kinds:
+        if chosen.any():
+            axes.plot(x[chosen], y[chosen], "o", ms=size, mfc=face, mec=edge, mew=size / 7, label=label)
+
+
+def _finish(figure: Figure, row: Row) -> None:
+    figure.text(0.555, 0.93, f"{drawable(row['name'])}: {formats.sigma(row)}σ", ha="center", size=14)
+    figure.legend(loc="lower center", ncols=2, frameon=False, fontsize=11)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -31,6 +32,12 @@ def drawable(name: str) -> str:
         for letter in name
     )
     return (text if len(text) <= _LONGEST_NAME else f"{text[: _LONGEST_NAME - 1]}…").replace("$", r"\$")
+
+
+def flux_label(name: str, typical: float) -> tuple[float, str]:
+    """A power of ten to divide fluxes by, and the label of their axis."""
+    power = math.floor(math.log10(typical))
+    return 10.0**power, f"{name} (1e{power} ph/cm²/s)".replace("-", "−")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Result rows and their numbers as text. A masked value is None here, and is never written as a number."""
 
+import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import TYPE_CHECKING, Any
 
@@ -49,3 +50,56 @@ def probability(row: Row, name: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def share(value: float | None) -> str:
+    """Rounded down, so that nothing is claimed for more of a localisation than was seen."""
+    if value is None:
+        return MISSING
+    percent = math.floor(100 * value + 1e-6)
+    return "under 1%" if value and not percent else f"{percent}%"
+
+
+def seconds(time: float, length: float = 10.0) -> str:
+    """To a tenth of a second, or finer for an end of a short interval."""
+    digits = max(1, 2 - math.floor(math.log10(max(length, 1e-3))))
+    return f"{round(time, digits):z.12g}"
+
+
+def interval(start: float | None, stop: float | None) -> str:
+    if start is None or stop is None:
+        return MISSING
+    return f"{seconds(start, stop - start)} to {seconds(stop, stop - start)}"
+
+
+def times_in_view(row: Row) -> str:
+    passes = (row["times_in_view"] or MISSING).replace(" ", ", ").replace(":", " to ")
+    return passes.replace(", ...", " and later")
+
+
+def position(ra: float, dec: float, radius: float) -> str:
+    """With the digits that an error of `radius` degrees deserves."""
+    digits = 2 if radius >= 0.3 else 3 if radius >= 0.03 else 4
+    return f"{ra:.{digits}f}, {dec:+.{digits}f}"
+
+
+def band(meta: dict[str, Any]) -> str:
+    low, high = meta["band"]
+    return f"{low:g} MeV to {high / 1e3:g} GeV"
+
+
+def fitted_index(row: Row) -> str:
+    return f"{row['fitted_index']:.2f} ± {row['fitted_index_err']:.2f}"
+
+
+def photon_index(row: Row) -> str:
+    """That of `flux` and `fluence`."""
+    return fitted_index(row) if is_index_fitted(row) else number(row["photon_index"])
+
+
+def is_index_fitted(row: Row) -> bool:
+    return row["fitted_index"] is not None and row["fitted_index"] == row["photon_index"]
+
+
+def expected(count: float) -> str:
+    return f"{count:.2g}" if count < 10 else f"{count:.0f}"

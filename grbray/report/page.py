@@ -1,6 +1,8 @@
 """One HTML file that holds its own styles, script and images."""
 
 import base64
+import gzip
+import json
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -11,6 +13,7 @@ from grbray import storage
 from grbray.report import formats
 
 REPORT, FIGURES = "report.html", "figures"
+CIRCULARS, JOURNAL_TABLE = "circulars.txt", "results.tex"
 
 
 def write_page(folder: str, template: str, **content: Any) -> None:
@@ -31,10 +34,17 @@ def _environment() -> jinja2.Environment:
         base64=lambda content: base64.b64encode(content).decode(),
         png_size=lambda png: (int.from_bytes(png[16:20]), int.from_bytes(png[20:24])),
         flattened=_flattened,
+        packed=_packed,
         number=formats.number,
         counted=formats.counted,
+        band=formats.band,
     )
     return environment
+
+
+def _packed(value: Any) -> str:
+    """For `unpack` in triggers.js."""
+    return base64.b64encode(gzip.compress(json.dumps(value).encode(), 6, mtime=0)).decode()
 
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

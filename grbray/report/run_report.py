@@ -9,11 +9,12 @@ from astropy.table import Table
 from grbray import storage
 from grbray.networks.architecture import Architecture
 from grbray.networks.comparison import SIGMAS
-from grbray.report import formats, listings, model_figures, population_figures
+from grbray.report import formats, model_figures, population_figures, search_listings
 from grbray.report.figures import FigureFolder
+from grbray.report.files import RUN_FILES, existing
 from grbray.report.formats import Row, rows_of
 from grbray.report.listings import Cell, Column, Listing, number_column, text_column
-from grbray.report.page import FIGURES, write_page
+from grbray.report.page import FIGURES, REPORT, write_page
 from grbray.simulation.maps import Population, SimulatedMaps
 
 PUBLISHED = {"accuracy": 0.982, "auc": 0.997}  # by the paper, for its own network
@@ -51,6 +52,9 @@ def write_run_report(folder: str, run: RunContent) -> None:
         drawn["pareto_front"] = (model_figures.pareto_front, run.trials)
         front = Listing(_TRIAL_COLUMNS, rows_of(run.trials[run.trials["pareto"]]))
     figures = FigureFolder(storage.join(folder, FIGURES), run.provenance)
+    triggers = [
+        row | {"link": f"search/{REPORT}#row{index}"} for index, row in enumerate(rows_of(run.results))
+    ]
     write_page(
         folder,
         "run.html",
@@ -61,7 +65,8 @@ def write_run_report(folder: str, run: RunContent) -> None:
         front=front,
         thresholds=Listing(_THRESHOLD_COLUMNS, rows_of(run.thresholds)),
         sensitivity=Listing(_SENSITIVITY_COLUMNS, _sensitivity_rows(run.efficiency)),
-        triggers=Listing(_TRIGGER_COLUMNS, rows_of(run.results)),
+        triggers=Listing(_TRIGGER_COLUMNS, triggers),
+        files=existing(RUN_FILES, storage.list_files(folder)),
     )
 
 
@@ -90,18 +95,31 @@ def _sampled_p_value(row: Row) -> Cell:
     return Cell(formats.with_error(value, error) if error else f"≤ {formats.upper_limit(value)}", value)
 
 
+def _threshold_to_use(row: Row) -> Cell:
+    """The better measured of the two. The count of plain maps above theirs has a Poisson error."""
+    error = row["sampled_p_value_err"]
+    is_plain = row["threshold"] is not None and (
+        not error or row["n_above"] * (error / row["sampled_p_value"]) ** 2 >= 1
+    )
+    value = row["threshold" if is_plain else "sampled_threshold"]
+    origin = "" if value is None else " (plain)" if is_plain else " (sampled)"
+    return Cell(formats.number(value, ".2f") + origin, value)
+
+
 def _injected_flux(row: Row) -> Cell:
     flux = row["true_flux"]
     return Cell("no burst" if flux == 0 else formats.number(flux, ".1e"), flux)
 
 
+THRESHOLD_TO_USE = Column("Threshold to use", _threshold_to_use, "score")
 _SENSITIVITY_COLUMNS = (
-    listings.DETECTOR,
+    search_listings.DETECTOR,
     *(_half_detected(sigma, as_flux) for as_flux in (False, True) for sigma in SIGMAS),
 )
 _THRESHOLD_COLUMNS = (
-    listings.G_ISO,
+    number_column("g_iso", "g_iso", ".1f", "1e-5 cts/cm²/s/sr"),
     number_column("Level", "sigma", "g", "σ"),
+    THRESHOLD_TO_USE,
     number_column("p-value", "p_value", ".2e"),
     number_column("1 − CV", "one_minus_cv", ".1e", "plain maps"),
     number_column("Maps above", "n_above", "d", "plain maps"),
@@ -114,18 +132,19 @@ _TRIAL_COLUMNS = (
     Column("Chosen", lambda row: Cell("yes" if row["chosen"] else "no"), kind="text"),
     number_column("Flux ratio", "flux_ratio", ".3f"),
     number_column("Multiply-adds", "multiply_adds", "d"),
-    listings.STATUS,
+    search_listings.STATUS,
     text_column("Layers", "shape"),
 )
 _TRIGGER_COLUMNS = (
-    listings.NAME,
-    listings.STATUS,
-    listings.SIGMA,
-    listings.Q_VALUE,
+    search_listings.NAME,
+    search_listings.STATUS,
+    search_listings.SIGMA,
+    search_listings.Q_VALUE,
     Column("Injected flux", _injected_flux, "ph/cm²/s"),
-    listings.FLUX,
-    listings.N_ON,
-    listings.EXPOSURE,
-    listings.LI_MA,
-    listings.DETECTOR,
+    search_listings.FLUX,
+    search_listings.INTERVAL,
+    search_listings.N_NEAR,
+    search_listings.EXPOSURE,
+    search_listings.LI_MA,
+    search_listings.DETECTOR,
 )

@@ -1,24 +1,20 @@
 const collator = new Intl.Collator(undefined, { numeric: true });
 
-for (const listing of document.querySelectorAll(".listing")) {
+// Makes a table sortable and paged. Returns a function that filters it by a test, and counts the matches.
+function enliven(listing) {
   const body = listing.querySelector("tbody"), headings = [...listing.querySelectorAll("th")];
-  const [filter, count, more] = ["input", "output", ".more"].map((name) => listing.querySelector(name));
-  const rows = [...body.rows], page = Number(listing.dataset.page), texts = new Map();
-  let limit = page;
-
-  const textOf = (row) => {
-    if (!texts.has(row)) texts.set(row, [...row.cells].map((cell) => cell.textContent).join(" ").toLowerCase());
-    return texts.get(row);
-  };
+  const more = listing.querySelector(".more"), rows = [...body.rows];
+  let limit = Number(listing.dataset.page), wanted = () => true;
 
   const show = () => {
-    const words = filter?.value.toLowerCase().match(/\S+/g) ?? [];
     let matched = 0;
     for (const row of rows) {
-      row.hidden = !words.every((word) => textOf(row).includes(word)) || ++matched > limit;
+      row.hidden = !wanted(row);
+      row.classList.toggle("later", !row.hidden && ++matched > limit);
     }
     more.hidden = matched <= limit;
-    if (count) count.value = `${Math.min(matched, limit)} of ${matched} shown`;
+    more.textContent = `Show more rows (${limit} of ${matched} so far)`;
+    return matched;
   };
 
   const sortBy = (heading) => {
@@ -41,7 +37,16 @@ for (const listing of document.querySelectorAll(".listing")) {
   };
 
   for (const heading of headings) heading.addEventListener("click", () => sortBy(heading));
-  filter?.addEventListener("input", show);
   more.addEventListener("click", () => { limit *= 3; show(); });
   show();
+  return (test) => { wanted = test; return show(); };
 }
+
+const enlivenAll = (root) => new Map([...root.querySelectorAll("[data-page]")].map((one) => [one.id, enliven(one)]));
+const filters = enlivenAll(document);
+
+addEventListener("beforeprint", () => {
+  const closed = document.querySelectorAll("details:not([open])");
+  for (const one of closed) one.open = true;
+  addEventListener("afterprint", () => { for (const one of closed) one.open = false; }, { once: true });
+});
