@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 from astropy.table import Table
 from hypothesis import given
@@ -145,3 +146,11 @@ def test_two_close_triggers_pair_off_with_their_own_copies():
         ("a", "00.000"),
         ("b", "01.000"),
     ]
+
+
+def test_a_crowded_day_pairs_off():
+    random = np.random.default_rng(1)
+    times, ra, dec = 3e8 + random.uniform(0, 86400, 2000), *random.uniform(0, 80, (2, 2000))
+    first, second = (Table({"time": times + lag, "ra": ra, "dec": dec}) for lag in (0, 0.001))
+    table = read_triggers([first, second]).table
+    assert (len(table), set(table["sources"])) == (2000, {"table 1; table 2"})

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+from astropy.table import Table
 
+from grbray.errors import GrbrayError
 from grbray.sky.time import utc_to_agile
 from grbray.tables import write_table
 from grbray.triggers.cuts import TriggerCuts, failed_cuts
@@ -105,3 +107,44 @@ def test_real_notices(reference):
     )
     (on_board,) = read_triggers(sorted((reference / "notices").glob("fermi_lat_pos_[iu]*"))).table
     assert (on_board["trigger_time"], on_board["ra"]) == ("2026-02-26T10:38:19.000", 42.3)
+
+
+def test_the_inputs_that_were_once_misread(reference):
+    expected = Table.read(reference / "inputs" / "expected.csv", format="ascii.csv")
+    columns = {"neutrino-table.csv": "time=START,error=RA_ERR_PLUS", "date-in-name.csv": "time=Time"}
+    aside = {"afterglow-time.xml": "afterglow image", "lat-met-holds-name.csv": "GRBDATE"}
+    for case in expected:
+        path = reference / "inputs" / case["file"]
+        if case["file"] == "name-contradicts-trigger-name.csv":
+            with pytest.raises(GrbrayError, match="contradicts the name bn170820900"):
+                read_triggers(path)
+            continue
+        found = read_triggers(path, columns.get(case["file"]))
+        if case["outcome"] == "aside":
+            assert (len(found.table), found.rejected["reason"][0][:11]) == (0, "not a burst")
+        elif case["outcome"] == "either" and case["file"] in aside:
+            assert aside[case["file"]] in found.rejected["reason"][0]
+        else:
+            (row,) = found.table
+            assert abs(np.diff(utc_to_agile([row["trigger_time"], case["trigger_time"]]))) < 0.01
+            assert (row["ra"], row["dec"]) == pytest.approx((case["ra"], case["dec"]), abs=1e-4)
+            assert case["error_radius"] is np.ma.masked or row["error_radius"] == case["error_radius"]
+
+
+@pytest.mark.parametrize("kind", ["ascii.csv", "ascii.fixed_width", "ascii.ipac", "votable", "ascii.ecsv"])
+@pytest.mark.parametrize(
+    ("file", "columns"),
+    [
+        ("GBM_bursts_flnc_band.fits", "name ra dec lii bii trigger_time error_radius t90 t90_error"),
+        ("gll_2flgc.fits", "GCNNAME GRBDATE GRBMET RA DEC ERR"),
+    ],
+)
+def test_an_export_is_still_its_catalogue(reference, tmp_path, kind, file, columns):
+    table = Table.read(reference / "catalogs" / file, unit_parse_strict="silent")[:40]
+    table.meta.clear()
+    table[columns.split()].write(tmp_path / "export", format=kind)
+    exported, whole = read_triggers(tmp_path / "export").table, read_triggers(table).table
+    for column in ("name", "trigger_time", "error_containment", "position_source"):
+        assert list(exported[column]) == list(whole[column])
+    assert exported["error_radius"].value == pytest.approx(whole["error_radius"].value, abs=1e-6)
+    assert len(exported) == 40

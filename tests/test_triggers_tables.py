@@ -186,7 +186,7 @@ def test_cuts_keep_their_own_edges():
         ("2019-12-01T00:00:00.000", 50.0, 0.1, "", "cut_date"),
         ("2009-12-31T23:59:59.000", 50.0, 0.1, "", "cut_date"),
         ("2015-01-01T00:00:00.000", -9.9, 0.1, "", "cut_latitude"),
-        ("2015-01-01T00:00:00.000", 50.0, 10.1, "cut_error", "cut_error"),
+        ("2015-01-01T00:00:00.000", 50.0, 10.1, "", "cut_error"),
     ]
     table = Table(rows=rows, names=["trigger_time", "b", "error_radius", "default", "paper"])
     for preset in ("default", "paper"):
@@ -199,3 +199,31 @@ def test_cuts_keep_their_own_edges():
 def test_impossible_cuts_are_refused(change):
     with pytest.raises(GrbrayError, match=next(iter(change))):
         TriggerCuts.preset("paper", **change)
+
+
+@pytest.mark.parametrize("option", ["--out", "--rejected"])
+def test_an_output_never_replaces_a_table_in_a_folder_of_triggers(cli, tmp_path, option):
+    (tmp_path / "in").mkdir()
+    for name in ("mine.csv", "more.csv"):
+        (tmp_path / "in" / name).write_text(CLEAN)
+    outputs = {"--out": tmp_path / "out.csv", option: tmp_path / "in" / ".." / "in" / "mine.csv"}
+    status, printed = cli("triggers", tmp_path / "in", *(part for pair in outputs.items() for part in pair))
+    assert (status, (tmp_path / "in" / "mine.csv").read_text()) == (2, CLEAN)
+    assert "would be overwritten" in printed
+
+
+@pytest.mark.parametrize("suffix", ["ecsv", "csv", "fits", "parquet", "tex"])
+def test_a_rerun_does_not_read_its_output_back(cli, tmp_path, suffix):
+    arguments = tmp_path, "--out", tmp_path / f"out.{suffix}", "--rejected", tmp_path / f"aside.{suffix}"
+    for text in (CLEAN, CLEAN.replace("2013", "2014"), CLEAN):
+        (tmp_path / "mine.csv").write_text(text)
+        status, printed = cli("triggers", *arguments)
+        assert (status, printed.splitlines()[0][-3:]) == (0, ": 1")
+
+
+def test_a_looping_link_and_escape_codes_cost_only_themselves(cli, tmp_path):
+    (tmp_path / "mine.csv").write_text(CLEAN + "\x1b[2Jx,\x1b[1m,1,1,1\n")
+    (tmp_path / "loop").symlink_to("loop")
+    status, printed = cli("triggers", tmp_path, "--out", tmp_path / "out.ecsv")
+    assert (status, len(Table.read(tmp_path / "out.ecsv")), "\x1b" in printed) == (0, 1, False)
+    assert "loop: not a file" in printed

@@ -124,7 +124,8 @@ class SkyMap:
         level = _level_for(max(spacing, 1e-6) / 2)
         pixels = _pixels_at(directions, level)
         for _ in range(4):  # a spacing is at most four cells
-            around = healpix.neighbours(pixels, 1 << level, order="nested")
+            with np.errstate(invalid="ignore"):  # a few cells have only seven
+                around = healpix.neighbours(pixels, 1 << level, order="nested")
             pixels = np.union1d(pixels, around[around >= 0])
         levels, pixels = _tiling(np.full(len(pixels), level), pixels)
         reach = math.radians(max(spacing, 1e-6)) * 0.8  # just past the corner of a square cell

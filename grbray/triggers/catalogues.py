@@ -47,7 +47,9 @@ class _Entries:
     def __init__(self, sheet: Sheet) -> None:
         self._sheet = sheet
         self._indices = {field.bare: index for index, field in enumerate(sheet.fields)}
-        self._time_column, self._pair, self._angle = map(cache, (self._timed, self._paired, self._angled))
+        self._time_column = cache(self._timed)
+        self._pair = cache(self._paired)
+        self._angle = cache(self._angled)
 
     def cell(self, row: Row, heading: str) -> Cell:
         return row[self._indices[heading]] if heading in self._indices else ""

@@ -80,9 +80,9 @@ class EntryReader:
             for number, fields in enumerate(content, 1)
         ]
 
-    def _is_header(self, headings: list[str]) -> bool:
-        sheet = Sheet([Field(heading) for heading in headings], [])
-        return len(headings) > 2 and (self._lists_triggers(sheet) or _lists_rejections(sheet))
+    def _is_header(self, fields: list[Field]) -> bool:
+        sheet = Sheet(fields, [])
+        return len(fields) > 2 and (self._lists_triggers(sheet) or _lists_rejections(sheet))
 
     def _lists_triggers(self, sheet: Sheet) -> bool:
         return is_user_table(sheet, self.choices) or bool(catalogues.recognise(sheet))

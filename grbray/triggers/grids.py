@@ -13,7 +13,7 @@ from grbray.errors import GrbrayError
 from grbray.triggers.cells import DEGREES_IN, Cell, plain_marks
 from grbray.triggers.sheet import Field, Row, Sheet
 
-IsHeader: TypeAlias = Callable[[list[str]], bool]
+IsHeader: TypeAlias = Callable[[list[Field]], bool]
 
 MAX_CELLS = 10_000_000  # of a workbook
 
@@ -21,7 +21,7 @@ _DELIMITERS = ("\t", "|", ";", ",", " ")
 _HEADER_WITHIN = 2000  # lines
 _HEASARC_FOOTER = re.compile(r"Number of (rows|columns):|BatchEnd$")
 _VIZIER_COLUMN = re.compile(r"(?m)^#Column\t(\S+)\t\S+\t(.*)$")
-_RULE = re.compile(r"[-+=:| ]*")
+_RULE = re.compile(r"[-+=:|\s]*")
 _VALUE = re.compile(r"[-+−]?\.?\d(?!\d ?%| ?-?(sigma|σ))")
 _UNIT_WORDS = {*DEGREES_IN, "h", "hh", "hours", "hms", "s", "d", "utc", "ut", "tt", "tai", "mjd", "jd", "met"}
 _UNIT_WORDS |= {"gps", "unix", "j2000", "b1950", "tdb"}
@@ -37,6 +37,7 @@ class Grid:
 def sheets_from_text(text: str, is_header: IsHeader) -> list[Sheet]:
     """The tables from the first line that `is_header` accepts, under whichever delimiter."""
     lines = io.StringIO(text, newline=None).readlines()
+    described = dict(_VIZIER_COLUMN.findall("".join(lines[:_HEADER_WITHIN])))
     for index, line in enumerate(lines[:_HEADER_WITHIN]):
         if line.startswith("#Column\t"):
             continue
@@ -45,10 +46,10 @@ def sheets_from_text(text: str, is_header: IsHeader) -> list[Sheet]:
             if delimiter == " " and re.search("[,;:|]", re.sub(r"\(.*?\)|\[.*?\]", "", line)):
                 continue
             headings = _words(line.lstrip("#")) if delimiter == " " else _cells(line.lstrip("#"), delimiter)
-            if is_header(headings):
-                rows = _text_rows(lines[index + 1 :], delimiter, len(headings))
-                sheets = _sheets(headings, rows, "".join(lines[:index]), is_header, spaced=delimiter == " ")
-                return [_with_descriptions(sheet) for sheet in sheets]
+            if is_header(fields := [_field(heading, described.get(heading, "")) for heading in headings]):
+                rows = _text_rows(lines[index + 1 :], delimiter, len(fields))
+                titles = _VIZIER_COLUMN.sub("", "".join(lines[:index]))
+                return _sheets(fields, rows, titles, is_header, spaced=delimiter == " ")
     return []
 
 
@@ -61,9 +62,9 @@ def likely_headings(text: str) -> str:
 
 def sheets_from_grid(grid: Grid, is_header: IsHeader) -> list[Sheet]:
     for index, row in enumerate(grid.rows[:_HEADER_WITHIN]):
-        if is_header(headings := [str(cell) for cell in row]):
+        if is_header(fields := [Field(str(cell)) for cell in row]):
             titles = "\n".join(" ".join(map(str, title)) for title in grid.rows[:index])
-            return _sheets(headings, grid.rows[index + 1 :], titles, is_header, spaced=False)
+            return _sheets(fields, grid.rows[index + 1 :], titles, is_header, spaced=False)
     return []
 
 
@@ -129,10 +130,10 @@ def _with_whole_time(cells: list[str]) -> list[str]:
 
 
 def _sheets(
-    headings: list[str], rows: Iterable[Row], titles: str, is_header: IsHeader, spaced: bool
+    fields: list[Field], rows: Iterable[Row], titles: str, is_header: IsHeader, spaced: bool
 ) -> list[Sheet]:
     """A header further down starts another table."""
-    sheets = [Sheet([Field(heading) for heading in headings], [])]
+    sheets = [Sheet(fields, [])]
     remarks, inherited = [titles], list[Field]()
     for row in rows:
         sheet, texts = sheets[-1], [str(cell) for cell in row]
@@ -143,16 +144,17 @@ def _sheets(
         if not any(_VALUE.match(text) for text in filled):
             words = [texts[0].lstrip("# "), *texts[1:]]
             words = words[spaced and not words[0] :]
-            if is_header(words) and (not comment or len(words) == len(sheet.fields)):
+            header = [Field(word) for word in words]
+            if is_header(header) and (not comment or len(words) == len(sheet.fields)):
                 repeated = [word.lower() for word in words] == [one.heading.lower() for one in sheet.fields]
-                sheets.append(Sheet([Field(word) for word in words], []))
+                sheets.append(Sheet(header, []))
                 # A repeated header keeps the units, unless it is given others.
                 inherited = sheet.fields if repeated else []
                 continue
             if not sheet.rows and _are_units(words, len(sheet.fields), exact=spaced or comment):
                 units = [*words, *[""] * len(sheet.fields)]
-                fields = zip(sheet.fields, units, strict=False)
-                sheet.fields[:] = [replace(one, unit=f"{one.unit} {unit}".strip()) for one, unit in fields]
+                pairs = zip(sheet.fields, units, strict=False)
+                sheet.fields[:] = [replace(one, unit=f"{one.unit} {unit}".strip()) for one, unit in pairs]
                 continue
             remarks.append(" ".join(texts))
         elif comment:
@@ -174,11 +176,7 @@ def _are_units(cells: list[str], width: int, exact: bool) -> bool:
     return bool(_UNIT_WORDS.intersection(words)) and (len(cells) == width or not exact)
 
 
-def _with_descriptions(sheet: Sheet) -> Sheet:
+def _field(heading: str, comment: str) -> Field:
     """VizieR describes each column in a comment."""
-    described = dict(_VIZIER_COLUMN.findall(sheet.remarks))
-    fields = []
-    for field in sheet.fields:
-        description, _, ucd = described.get(field.heading, "").partition("[ucd=")
-        fields.append(replace(field, description=description.strip(), ucd=ucd.strip("] \t")))
-    return replace(sheet, fields=fields, remarks=_VIZIER_COLUMN.sub("", sheet.remarks))
+    description, _, ucd = comment.partition("[ucd=")
+    return Field(heading, description=description.strip(), ucd=ucd.strip("] \t"))

@@ -14,8 +14,14 @@ from grbray.triggers.notices import Notice, time_of_issue
 from grbray.triggers.sighting import GBM, Position
 
 _MARKS = {"$schema", "alert_type", "alert_tense", "alert_datetime", "ra_dec_error", "healpix_file"}
-_RADII = ("ra_dec_error", "error_radius", "position_a_error", "position_b_error", "ra_uncertainty")
-_RADII += ("dec_uncertainty",)
+_RADII = (
+    "ra_dec_error",
+    "error_radius",
+    "position_a_error",
+    "position_b_error",
+    "ra_uncertainty",
+    "dec_uncertainty",
+)
 
 
 def is_notice(fields: Any) -> bool:
@@ -79,7 +85,7 @@ def _gcn_notice(fields: dict[str, Any], source: str) -> Notice:
     problem, verdict = missions.judge_class(str(classes or ""))
     if tense not in ("", "current", "archival"):
         problem = f"not a burst: its alert_tense is {tense}"
-    if not (problem or verdict) and instrument.name == GBM and missions.stage(label) == 2:
+    if not (problem or verdict) and instrument.name == GBM and missions.stage(label) == missions.FINAL:
         verdict = BURST
     record = int(text("record_number")) if re.fullmatch(r"\d{1,9}", text("record_number")) else 0
     return Notice(

@@ -16,6 +16,7 @@ from grbray.triggers.sighting import (
 )
 
 LVK = "LVK"
+FINAL = 3  # the last stage of a notice
 BURST = "burst"  # as a verdict
 LOST_LOCK = "not a burst: the star tracker had lost lock"
 KNOWN_SOURCE = "not a burst: it matches a known source"
@@ -35,7 +36,7 @@ _DETECTORS = {"GBM": "Fermi", "LAT": "Fermi", "BAT": "Swift", "XRT": "Swift", "U
 _DETECTORS |= dict.fromkeys(("ECLAIRs", "GRM", "MXT", "VT"), "SVOM") | {"FXT": "EP", "MCAL": "AGILE"}
 _ASSUMED = {"XRT|UVOT|VT": ASSUMED_XRT, "BAT$": ASSUMED_BAT, "GBM|GRM|GECAM": ASSUMED_GBM}
 # A ground position replaces a flight position, whichever was sent last.
-_STAGES = {"ql|quick ?look": -1, "gnd|ground|refined": 1, "fin|final|offline": 2}
+_STAGES = {"ql|quick ?look": -1, "gnd|ground": 1, "refined": 2, "fin|final|offline": FINAL}
 # By GCN's packet numbers, and by the words in the type of a notice.
 _NOT_BURSTS = {
     "a report on a monitored source": (

@@ -59,7 +59,8 @@ def resolve(notices: Iterable[Notice]) -> tuple[list[Sighting], list[Rejection],
     """The latest word on each trigger, the notices set aside, and why named triggers are void."""
     notices = sorted(set(notices), key=lambda notice: (notice.sequence, repr(notice)), reverse=True)
     rejections = [Rejection(one.source, one.name, "test notice") for one in notices if one.kind == "test"]
-    sightings, void = [], {}
+    sightings = []
+    void: dict[str, str] = {}
     for trigger in _triggers([notice for notice in notices if notice.kind != "test"]):
         verdict = next((notice.verdict for notice in trigger if notice.verdict), BURST)
         if any(notice.kind == "retraction" for notice in trigger):

@@ -21,7 +21,7 @@ from grbray.sky.time import CLOCKS, SCALES, Instant
 from grbray.triggers import files
 from grbray.triggers.cells import number
 from grbray.triggers.declared import declared_by_keywords
-from grbray.triggers.missions import LVK, Instrument
+from grbray.triggers.missions import FINAL, LVK, Instrument
 from grbray.triggers.notices import Notice, time_of_issue
 from grbray.triggers.sighting import GBM, WITH_SYSTEMATIC, Position
 
@@ -34,7 +34,7 @@ _CHUNK_BYTES = 2**24
 _PROBABILITIES = ("PROBDENSITY", "PROB", "PROBABILITY")
 _EQUATORIAL = ("C", "Q", "ICRS", "FK5", "EQUATORIAL", "CELESTIAL")
 _UNSEEN = -1e30  # HEALPix marks an empty pixel with -1.6375e30
-_MAP_STAGE = 3  # GBM's map follows its final position
+_MAP_STAGE = FINAL + 1  # GBM's map follows its final position
 
 
 @dataclass(frozen=True)

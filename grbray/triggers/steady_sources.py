@@ -57,8 +57,8 @@ def read_sources(path: storage.Location) -> SteadySources:
         return _sources(sheets[0] if sheets else Sheet([], []))
 
 
-def _is_header(headings: list[str]) -> bool:
-    return bool(_axes(_roles([Field(heading) for heading in headings])))
+def _is_header(fields: list[Field]) -> bool:
+    return bool(_axes(_roles(fields)))
 
 
 def _with_extensions(table: Table, path: storage.Location) -> Table:

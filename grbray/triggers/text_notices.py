@@ -52,7 +52,7 @@ def from_text(text: str, source: str) -> Notice:
         re.search(r"is (definitely )?not a (real )?grb", comments)
     )
     problem, verdict = _judgement(fields, comments, label, instrument)
-    record = re.match(r"\d{1,9}", fields.get("RECORD_NUM", fields.get("REVISION", "")))
+    record = re.match(r"\d{1,9}", fields.get("RECORD_NUM") or fields.get("REVISION") or "")
     # The year has two digits.
     issued = re.sub(r" (\d\d) (?=\d\d:)", lambda year: f" {_year(year[1])} ", fields.get("NOTICE_DATE", ""))
     return Notice(
@@ -76,7 +76,7 @@ def _judgement(fields: dict[str, str], comments: str, label: str, instrument: In
         return "", missions.LOST_LOCK
     if re.search(r"this matches a source in the on-?board catalog", comments):
         return "", missions.KNOWN_SOURCE
-    if "this is a grb" in comments or (instrument.name == GBM and missions.stage(label) == 2):
+    if "this is a grb" in comments or (instrument.name == GBM and missions.stage(label) == missions.FINAL):
         return "", BURST
     return missions.judge_class(
         re.sub(r"^\d+% *", "", fields.get("MOST_LIKELY", fields.get("SRC_CLASS", "")))

@@ -73,7 +73,7 @@ def _judgement(
     if instrument.name == GBM and (index := params.get("most_likely_index", "")):
         classes = {str(code): name for code, name in enumerate(_GBM_CLASSES)} | {"19": "TGF"}
         return missions.judge_class(classes.get(index, index))
-    if "grb_identified" in flags or (instrument.name == GBM and missions.stage(label) == 2):
+    if "grb_identified" in flags or (instrument.name == GBM and missions.stage(label) == missions.FINAL):
         return "", BURST
     names = ("src_class", "source_class", "classification", "trigger_class", "most_likely")
     return missions.judge_class(next((params[name] for name in names if name in params), ""))
