@@ -17,7 +17,7 @@ PLANE = 10.0  # degrees of latitude
 
 def in_scene(scene: Scene, model: Model | None, searches: int, seed: int = 0) -> dict:
     search, stated = Searcher(scene.observation, model), stats.norm.sf(SIGMAS)
-    pool = Pool.of(scene, DEFAULT_WINDOWS, 40 * searches, seed)
+    pool = Pool.of(scene, DEFAULT_WINDOWS, 60 * searches, seed)
     rates = pool.rates(
         lambda events: search(scene.time, scene.direction, scene.error, events).p_value,
         stated,

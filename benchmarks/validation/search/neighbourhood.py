@@ -1,7 +1,6 @@
-"""The steady sky near a trigger and within its windows, as a finite list of places for photons."""
+"""The steady sky near a trigger, as a finite list of places for photons."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from scipy.stats import qmc
@@ -12,6 +11,7 @@ from grbray.simulation import detection
 from grbray.sky.directions import Field, deproject, unit_vectors
 from grbray.sky.events import Events
 
+_POINTS, _LONG_POINTS, _LONG_SECONDS = 2**13, 2**17, 5000.0
 _RIDGE_OFFSETS = 32  # draws from the PSF, which blur the ridge at each place
 
 
@@ -36,16 +36,18 @@ class Neighbourhood:
 
     scene: Scene
     radius: float  # degrees
-    edges: np.ndarray  # AGILE seconds; the times between each two have as many places
     places: Events
-    intensity: np.ndarray  # counts/s/sr at each place, while live
+    diffuse: np.ndarray  # counts/s/sr at each place while live, without the steady sources
     expected: np.ndarray  # photons
 
     @classmethod
-    def of(cls, scene: Scene, radius: float, edges: np.ndarray, points: int) -> "Neighbourhood":
+    def of(cls, scene: Scene, radius: float, edges: np.ndarray) -> "Neighbourhood":
+        """However short the time between two `edges`, it gets places enough."""
         observation, rng = scene.observation, np.random.default_rng(0)
-        moment, height, turn = np.vstack([qmc.Sobol(3, rng=rng).random(points) for _ in edges[1:]]).T
-        starts, stops = np.repeat(list(pairwise(edges)), points, axis=0).T
+        edges = np.union1d(edges, detection.span_of(observation.pointing))
+        counts = np.where(np.diff(edges) > _LONG_SECONDS, _LONG_POINTS, _POINTS)
+        moment, height, turn = np.vstack([qmc.Sobol(3, rng=rng).random(count) for count in counts]).T
+        starts, stops, points = np.repeat([edges[:-1], edges[1:], counts], counts, axis=1)
         time, offsets = starts + moment * (stops - starts), radius * height
         local = deproject(offsets * np.cos(2 * np.pi * turn), offsets * np.sin(2 * np.pi * turn))
         directions = local @ Field.towards(scene.direction).equatorial_axes
@@ -58,20 +60,17 @@ class Neighbourhood:
         off_axis = detection.angles_between(directions, observation.pointing.attitude(time)[0])
         channels = detection.draw_channels(observation.response, index, off_axis, rng)
         places = detection.record(observation, time, directions, channels, index, rng)
-        intensity = _steady_intensity(scene, places, rng)
-        return cls(scene, radius, edges, places, intensity, intensity * volume)
-
-    def holds(self, events: Events) -> np.ndarray:
-        near = detection.angles_between(events.directions, self.scene.direction) < self.radius
-        return near & (self.edges[0] <= events.time) & (events.time < self.edges[-1])
+        diffuse = _diffuse_intensity(scene, places, rng)
+        return cls(scene, radius, places, diffuse, (diffuse + _source_intensity(scene, places)) * volume)
 
     def data_set(self, chosen: np.ndarray, rng: np.random.Generator) -> Events:
-        """A photon at each of the `chosen` places, and all the others afresh from the simulator."""
+        """A photon at each of the `chosen` places, and those farther off afresh from the simulator."""
         others = self.scene.sky.events(self.scene.observation, rng)
-        return others[~self.holds(others)] + self.places[chosen]
+        far = detection.angles_between(others.directions, self.scene.direction) >= self.radius
+        return others[far] + self.places[chosen]
 
 
-def _steady_intensity(scene: Scene, places: Events, rng: np.random.Generator) -> np.ndarray:
+def _diffuse_intensity(scene: Scene, places: Events, rng: np.random.Generator) -> np.ndarray:
     observation, background, response = scene.observation, scene.sky.background, scene.observation.response
     boresight, earth = observation.pointing.attitude(places.time)
     angles = (detection.angles_between(places.directions, axis) for axis in (boresight, earth))
@@ -84,6 +83,12 @@ def _steady_intensity(scene: Scene, places: Events, rng: np.random.Generator) ->
         intensity += (
             background.ridge_intensity(true) * area_towards(observation, true, boresight) / _RIDGE_OFFSETS
         )
+    return intensity
+
+
+def _source_intensity(scene: Scene, places: Events) -> np.ndarray:
+    observation, intensity = scene.observation, np.zeros(len(places))
+    boresight = observation.pointing.attitude(places.time)[0]
     for source in scene.sky.steady_sources:
         true = unit_vectors(source.ra, source.dec)
         psf = band_psf(observation, detection.angles_between(places.directions, true))

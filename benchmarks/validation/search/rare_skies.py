@@ -23,7 +23,6 @@ from grbray.sky.events import Events
 _STRENGTHS = np.array([2.0, 3, 4, 5, 6])  # expected significances of the excesses
 _PLAIN_SHARE = 0.05
 _PSF_SHARE = 0.97  # that the neighbourhood holds, for the outermost position
-_FLUX_LAW = -0.83
 # How fast the chance of being picked falls below a threshold. Any value is unbiased; over 1, it ends.
 _FALL = 1.6
 
@@ -79,12 +78,12 @@ class Pool:
     near: Neighbourhood
     draws: list[np.ndarray]  # the places that hold a photon
     probabilities: np.ndarray  # that each stands for, on the steady sky
-    scores: np.ndarray  # the log likelihood ratio of a burst, for one who knows the sky
+    scores: np.ndarray  # they only guide the choice of which to search
 
     @classmethod
     def of(cls, scene: Scene, windows: Sequence[tuple[float, float]], size: int, seed: int = 0) -> "Pool":
         rng, spans = np.random.default_rng(seed), scene.time + np.array(windows)
-        near, contrasts = _contrasts(scene, np.unique(spans))
+        near, contrasts = _contrasts(scene, spans)
         excesses = [Excess.of(near, contrasts, *span) for span in spans]
         excesses = [excess for excess in excesses if excess.photons.any()]
         cumulative = np.cumsum(near.expected)
@@ -95,8 +94,7 @@ class Pool:
         log_ratios = np.array([[excess.log_ratios(draw) for excess in excesses] for draw in draws])
         raised = logsumexp(log_ratios, axis=(1, 2), b=(1 - _PLAIN_SHARE) / log_ratios[0].size)
         probabilities = np.exp(-np.logaddexp(raised, np.log(_PLAIN_SHARE))) / size
-        law = np.array([excess.fluxes**_FLUX_LAW * np.gradient(np.log(excess.fluxes)) for excess in excesses])
-        scores = logsumexp(log_ratios, axis=(1, 2), b=law / law.sum(axis=1, keepdims=True))
+        scores = _rough_scores(near, contrasts, excesses, draws)
         order = np.argsort(scores)
         return cls(near, [draws[number] for number in order], probabilities[order], scores[order])
 
@@ -105,7 +103,7 @@ class Pool:
     ) -> tuple[np.ndarray, np.ndarray]:
         """How often the steady sky gives a p-value at or below each level, and the standard errors."""
         rng, tail = np.random.default_rng(seed), np.cumsum(self.probabilities[::-1])
-        above = self.scores[:, None] - np.interp(levels, tail, self.scores[::-1])
+        above = np.log(levels / tail[::-1, None])
         wanted = self.probabilities[:, None] * expit(2 * _FALL * above) ** 0.5
         chances = (wanted / wanted.sum(axis=0)).mean(axis=1)
         picks = np.searchsorted(np.cumsum(chances), (np.arange(searches) + rng.random(searches)) / searches)
@@ -117,8 +115,29 @@ class Pool:
         return terms.sum(axis=0), np.sqrt(of_picks + of_pool)
 
 
+def _rough_scores(
+    near: Neighbourhood, contrasts: np.ndarray, excesses: list[Excess], draws: list[np.ndarray]
+) -> np.ndarray:
+    """Each window against the other hours, at one strength. It foretells a log p-value to about 1."""
+    in_all = np.maximum(near.expected @ contrasts, 1e-30)
+    fluxes = np.float32([excess.fluxes[1:3].mean() for excess in excesses])[:, None, None]
+    diluted = fluxes * np.float32([excess.photons / in_all for excess in excesses])[:, None]
+    firsts, stops = np.array([(one.first, one.first + len(one.contrasts)) for one in excesses]).T[..., None]
+    shares, scores = np.array([excess.shares for excess in excesses]), []
+    for places in draws:
+        rows, during = contrasts[places], (firsts <= places) & (places < stops)
+        some = during.any(axis=0)
+        logs = (np.log1p(fluxes * rows[some]) * during[:, some, None]).sum(axis=1)
+        scores.append(
+            np.logaddexp.reduce(
+                (logs - np.log1p(diluted * rows).sum(axis=1) + np.log(shares + 1e-30)).ravel()
+            )
+        )
+    return np.array(scores)
+
+
 def _contrasts(scene: Scene, edges: np.ndarray) -> tuple[Neighbourhood, np.ndarray]:
-    """A burst of unit flux over the steady sky, by place and by position within the trigger's error."""
+    """A burst of unit flux over the diffuse sky, by place and by position within the trigger's error."""
     observation, response = scene.observation, scene.observation.response
     width = np.hypot(scene.error / stats.rayleigh.ppf(0.68), response.resolution)
     count = int(np.clip(30 * width, 12, 200))
@@ -126,10 +145,10 @@ def _contrasts(scene: Scene, edges: np.ndarray) -> tuple[Neighbourhood, np.ndarr
     local = deproject(offsets * np.cos(turns), offsets * np.sin(turns))
     positions = local @ Field.towards(scene.direction).equatorial_axes
     reach = response.psf_radii[np.argmax(response.enclosed.min(axis=(0, 1)) >= _PSF_SHARE)]
-    near = Neighbourhood.of(scene, offsets[-1] + reach, edges, points=8192)
+    near = Neighbourhood.of(scene, offsets[-1] + reach, edges)
     boresight, blur = observation.pointing.attitude(near.places.time)[0], 2.5 * width / np.sqrt(count)
     contrasts = np.empty((len(near.places), count), np.float32, order="F")
     for number, position in enumerate(positions):
         psf = band_psf(observation, np.hypot(separations(near.places.directions, position), blur))
-        contrasts[:, number] = psf * area_towards(observation, position, boresight) / near.intensity
-    return near, contrasts
+        contrasts[:, number] = psf * area_towards(observation, position, boresight) / near.diffuse
+    return near, np.ascontiguousarray(contrasts)
