@@ -31,12 +31,20 @@ class Archive:
 
     def towards(self, direction: np.ndarray, tmin: float, tmax: float) -> "Archive":
         """Only the files that serve a direction, where those of these times were cut to different cones."""
-        cones = [file.cone for file in self._shortlist(self.instrument.kinds[1], [(tmin, tmax)])]
-        narrowed = copy.copy(self)
+        cones = self.cones(tmin, tmax)
         cut = [cone for cone in cones if cone]
-        cone = (
+        return self.cut_to(
             max(cut, key=lambda one: float(one.depth(direction))) if cut and len(cut) == len(cones) else None
         )
+
+    def cones(self, tmin: float, tmax: float) -> list[Cone | None]:
+        """Those to which the events of these times were cut, each once. None is the whole sky."""
+        files = self._shortlist(self.instrument.kinds[1], [(tmin, tmax)])
+        return list(dict.fromkeys(file.cone for file in files))
+
+    def cut_to(self, cone: Cone | None) -> "Archive":
+        """Only the files that hold all of a cone."""
+        narrowed = copy.copy(self)
         narrowed.cone = cone
         narrowed.files = [file for file in self.files if not file.cone or (cone and file.cone.holds(cone))]
         return narrowed

@@ -61,6 +61,12 @@ class Pointing:
         share = np.clip((time - self.start[row]) / (self.stop[row] - self.start[row]), 0, 1)
         return self._live_before[row] + share * self.livetime[row]
 
+    def time_at_live(self, live: np.ndarray) -> np.ndarray:
+        """The inverse of `live_until`."""
+        row = np.searchsorted(self._live_before, live, side="right") - 1
+        share = np.minimum((live - self._live_before[row]) / np.maximum(self.livetime[row], 1e-30), 1)
+        return self.start[row] + share * (self.stop[row] - self.start[row])
+
     def attitude(self, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The boresight and the Earth's direction."""
         node = np.clip(np.searchsorted(self.node_time, time), 1, len(self.node_time) - 1)
