@@ -23,7 +23,7 @@ from grbray.networks.sparse import SparseNetwork
 from grbray.stages.models import SHIPPED, find_architecture, load_model, save_model
 from grbray.stages.simulate import make_recipe
 from grbray.stages.stage import digest_of
-from grbray.stats.totals import FixedTotal, PoissonTotal, PredictedTotal
+from grbray.stats.totals import FixedTotal, PoissonTotal
 
 RECIPE = make_recipe()
 
@@ -38,7 +38,7 @@ def test_the_likelihood_kernel_is_the_plain_sum(size):
     assert RECIPE.likelihood.log_shape_ratios(photons, contrasts)[0] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("law", [PoissonTotal(3.0), PredictedTotal(11, 0.3), FixedTotal(4)])
+@pytest.mark.parametrize("law", [PoissonTotal(3.0), FixedTotal(4)])
 def test_a_likelihood_ratio_averages_to_one_under_background(law):
     rng, contrast = np.random.default_rng(1), np.array([0.1])
     photons = scatter_photons(rng, law.draw(rng, np.zeros(200_000)), RECIPE.exposure)

@@ -80,13 +80,9 @@ def test_expected_and_simulated_counts_match_the_official_model(reference):
         assert drawn.total(inside).mean() == pytest.approx(burst[inside].sum(), rel=0.015)
 
 
-@pytest.mark.parametrize(("radius", "containment"), [(3, 0.68), (5, 0.9)])
-def test_a_prior_holds_its_stated_containment(radius, containment):
-    assert PositionPrior.from_error(radius, containment).radius(containment) == pytest.approx(
-        radius, abs=0.01
-    )
+def test_a_prior_holds_its_stated_containment():
+    assert PositionPrior.from_error(3).radius(0.68) == pytest.approx(3, abs=0.01)
 
 
-def test_small_errors_use_the_papers_disc_unless_gbm_gave_them():
+def test_small_errors_use_the_papers_disc():
     assert not PositionPrior.from_error(1.0).is_wide
-    assert 3.7 < PositionPrior.from_error(1.0, gbm=True).radius(0.68) < 5

@@ -8,7 +8,7 @@ from grbray.stages.models import load_model
 
 TYPICAL = ("pass", 4e4, 10.4)
 RANGE = [("pass", 5e3, 3.0), TYPICAL, ("earth", 1e5, 20.0), ("edge", 5e3, 10.4)]
-WIDE = PositionPrior.from_error(10, gbm=True)
+WIDE = PositionPrior.from_error(10)
 
 
 @pytest.mark.parametrize(("condition", "prior"), [*((one, None) for one in RANGE), (TYPICAL, WIDE)])
@@ -28,12 +28,6 @@ def test_false_alarms_without_a_background(shape, least):
     found = false_alarms.conditioned(shape, 4e4, 10.4, 20_000)
     assert least < found["3σ"] < 1.25
     assert found["5σ"] < 1.25
-
-
-def test_false_alarms_with_a_background_from_ten_counts():
-    assert sum(chance for *_, chance in false_alarms.off_windows(4, 8)) == pytest.approx(1, abs=2e-3)
-    found = false_alarms.measured(*TYPICAL, 4, 15_000, nodes=8)
-    assert all(0.4 < ratio < 1.25 for ratio in found.values())
 
 
 @pytest.mark.parametrize("condition", [*RANGE, ("pass", 2e5, 30.0)])

@@ -1,14 +1,12 @@
 """True false-alarm rates, over the stated ones."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy import stats
 
 from benchmarks.validation.scenes import background_maps, exposure_of, stated_sigmas, tilted_maps
 from grbray.instruments.agile import paper
-from grbray.maps.conditions import G_ISO_UNIT, Conditions, KnownBackground, MeasuredBackground, PositionPrior
+from grbray.maps.conditions import Conditions, KnownBackground, PositionPrior
 from grbray.networks.model import Model
 from grbray.stages.models import load_model
 from grbray.stats.counting import p_value_of
@@ -19,7 +17,6 @@ from grbray.stats.templates import Templates
 from grbray.stats.totals import law_of
 
 SIGMAS = np.array([3.0, 5.0])
-MIN_COUNTS, LONGEST_OVER_SHORTEST = 10, 32 / 6
 
 
 def _ratios(sigma: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -67,38 +64,6 @@ def plain(shape: str, centre: float, g_iso: float, n: int) -> dict:
     maps = background_maps(np.random.default_rng(3), observation.exposure, g_iso, n)
     alarms = int((stated_sigmas(maps, observation)["sigma"] >= 3).sum())
     return {"alarms": alarms, "3σ": alarms / n / p_value_of(3)}
-
-
-def off_windows(six_hour_counts: float, nodes: int) -> list[tuple[int, float, float]]:
-    """Every outcome of the stopping rule, as (counts, expected counts, probability)."""
-    longest = six_hour_counts * LONGEST_OVER_SHORTEST
-    outcomes = [(m, six_hour_counts, stats.poisson.pmf(m, six_hour_counts)) for m in range(MIN_COUNTS, 200)]
-    outcomes += [(m, longest, stats.poisson.pmf(m, longest)) for m in range(MIN_COUNTS)]
-    edges = np.linspace(six_hour_counts, min(longest, 35), nodes + 1)
-    chances = np.diff(stats.gamma.cdf(edges, MIN_COUNTS))
-    outcomes += [(MIN_COUNTS, mid, p) for mid, p in zip((edges[1:] + edges[:-1]) / 2, chances, strict=True)]
-    return [outcome for outcome in outcomes if outcome[2] > 2e-4]
-
-
-def measured(
-    shape: str,
-    centre: float,
-    g_iso: float,
-    six_hour_counts: float,
-    n: int,
-    nodes: int = 12,
-    prior: PositionPrior | None = None,
-) -> dict:
-    """With the background estimated under the search's stopping rule, summed over its outcomes."""
-    observation = Conditions(exposure_of(shape, centre), prior=prior or PositionPrior())
-    maps, weights = tilted_maps(np.random.default_rng(4), observation, g_iso, n)
-    total = np.zeros(len(SIGMAS))
-    for counts, expected, chance in off_windows(six_hour_counts, nodes):
-        background = MeasuredBackground(counts, expected / (g_iso * G_ISO_UNIT))
-        total += chance * _ratios(
-            stated_sigmas(maps, replace(observation, background=background))["sigma"], weights
-        )
-    return dict(zip(("3σ", "5σ"), total, strict=True))
 
 
 def drift(

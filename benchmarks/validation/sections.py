@@ -12,7 +12,7 @@ from grbray.stages.models import load_model
 from grbray.stages.records import provenance
 
 TYPICAL, FAINTEST, BRIGHTEST = ("pass", 4e4, 10.4), ("pass", 5e3, 3.0), ("pass", 2e5, 30.0)
-WIDE = {error: PositionPrior.from_error(error, gbm=True) for error in (2, 10)}
+WIDE = {error: PositionPrior.from_error(error) for error in (4, 10)}
 Rows = Iterator[tuple[tuple, dict]]
 
 
@@ -22,7 +22,7 @@ def known(_: argparse.Namespace) -> Rows:
         yield condition, false_alarms.known(*condition, 60_000)
     for condition in (FAINTEST, TYPICAL, BRIGHTEST, CONDITIONS[6]):
         for error, prior in WIDE.items():
-            yield (*condition, f"GBM {error}°"), false_alarms.known(*condition, 60_000, prior)
+            yield (*condition, f"error {error}°"), false_alarms.known(*condition, 60_000, prior)
     yield (*TYPICAL, "plain maps"), false_alarms.plain(*TYPICAL, 1_000_000)
 
 
@@ -30,19 +30,6 @@ def conditioned(_: argparse.Namespace) -> Rows:
     """The same, with no background given."""
     for condition in (FAINTEST, TYPICAL, ("aperture", 4e4, 10.4), ("earth", 1e5, 20.0), ("edge", 5e3, 10.4)):
         yield condition, false_alarms.conditioned(*condition, 60_000)
-
-
-def measured(_: argparse.Namespace) -> Rows:
-    """The same, with the background from the stopping rule."""
-    for condition, counts in (
-        (FAINTEST, 2),
-        (TYPICAL, 4),
-        (TYPICAL, 12),
-        (BRIGHTEST, 6),
-        (CONDITIONS[7], 10),
-    ):
-        yield (*condition, f"{counts} counts in 6 h"), false_alarms.measured(*condition, counts, 30_000)
-    yield (*TYPICAL, "6 counts in 6 h, GBM 10°"), false_alarms.measured(*TYPICAL, 6, 30_000, prior=WIDE[10])
 
 
 def sensitivity(options: argparse.Namespace) -> Rows:
@@ -90,7 +77,7 @@ def coverage(_: argparse.Namespace) -> Rows:
             bursts.coverage(*TYPICAL, photons, 4000, known=False),
         )
         yield (
-            (*TYPICAL, f"{photons} photons, GBM 10°"),
+            (*TYPICAL, f"{photons} photons, error 10°"),
             bursts.coverage(*TYPICAL, photons, 2000, prior=WIDE[10]),
         )
 
@@ -106,4 +93,4 @@ def flight(options: argparse.Namespace) -> Rows:
         yield ("Vela off field",), fields.empty_flight_field(options.reference)
 
 
-SECTIONS = (known, conditioned, measured, sensitivity, densities, efficiency, drift, coverage, flight, bright)
+SECTIONS = (known, conditioned, sensitivity, densities, efficiency, drift, coverage, flight, bright)

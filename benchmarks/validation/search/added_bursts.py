@@ -128,7 +128,7 @@ def fluences(
     for burst, photons, row in islice(
         searched_bursts(search, response, shape, error, np.random.default_rng(seed)), n
     ):
-        if row.status == "no_exposure":
+        if row.fluence_ul is None:
             continue
         if true := burst.fluence(burst.time + row.t_start, burst.time + row.t_stop, response):
             found.append((photons, row.fluence / true, row.fluence_ul >= true))
