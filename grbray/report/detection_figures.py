@@ -15,7 +15,7 @@ from grbray.sky.directions import separations, unit_vectors
 _SIZE = (5.4, 5.4)
 _ZOOM = (5.0, 15.0)  # the map's least and greatest half-width, in radii of our 90% region
 _WIDEST = 40.0  # degrees
-_ENERGIES = (0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)  # GeV
+_MANY = 10  # photons
 
 
 def sky_map(row: Row, details: Details) -> Figure:
@@ -49,24 +49,34 @@ def light_curve(row: Row, details: Details) -> Figure:
     """The flux in Bayesian blocks, above the photons and the effective area."""
     figure = Figure(_SIZE, DPI)
     fluxes, arrivals = figure.add_axes((0.15, 0.6, 0.81, 0.315)), figure.add_axes((0.15, 0.235, 0.81, 0.345))
-    start, stop = details.area.start[0], details.area.stop[-1]
-    times = (start - 0.08 * (stop - start), stop + 0.08 * (stop - start))
+    times = details.area.start[0], details.area.stop[-1]
     _draw_blocks(fluxes, details, times)
-    fluxes.set(xlim=times, xticks=[])
 
     time, energy = np.array([(one.time, one.energy / 1e3) for one in details.photons]).reshape(-1, 2).T
     _shade_area(arrivals, details)
     _mark_photons(arrivals, time, energy, details)
-    low, high = 0.75 * energy.min(initial=0.1), 1.5 * energy.max(initial=3)
-    arrivals.set(xlim=times, xlabel="Seconds from the trigger", ylabel="Energy (GeV)", yscale="log")
-    arrivals.locator_params("x", nbins=5)
-    # Plain labels spare the start-up of Matplotlib's mathematics.
-    ticks = [one for one in _ENERGIES if low <= one <= high][:: 1 if high / low < 300 else 2]
-    arrivals.set_yticks(ticks, [f"{one:g}" for one in ticks])
-    arrivals.set_ylim(low, high)
-    arrivals.minorticks_off()
+    arrivals.set(xlabel="Seconds from the trigger", ylabel="Energy (GeV)", yscale="log")
+    for axes in (fluxes, arrivals):
+        _scale_time(axes, details, *times)
+    fluxes.set_xticks([])
+    _set_log_range(arrivals, 0.75 * energy.min(initial=0.1), 1.5 * energy.max(initial=3))
     _finish(figure, row)
     return figure
+
+
+def _scale_time(axes: Axes, details: Details, start: float, stop: float) -> None:
+    """Logarithmic away from the trigger, if the burst's photons would otherwise crowd about it."""
+    own = [abs(one.time) for one in details.photons if one.burst_probability >= 0.5]
+    if len(own) >= _MANY and np.median(own) < (stop - start) / 15:
+        linear = 10 ** np.floor(np.log10(max(np.quantile(own, 0.1), 1e-3)))
+        decades = linear * 10.0 ** np.arange(10)
+        ticks = [one for one in (*-decades[1::2], 0, *decades) if start <= one <= stop]
+        axes.set_xscale("symlog", linthresh=linear, linscale=0.6)
+        axes.set_xticks(ticks, [f"{one:g}".replace("-", "−") for one in ticks])
+        axes.set_xlim(start, stop)
+    else:
+        axes.locator_params("x", nbins=5)
+        axes.set_xlim(start - 0.02 * (stop - start), stop + 0.02 * (stop - start))
 
 
 def _draw_blocks(axes: Axes, details: Details, times: tuple[float, float]) -> None:
@@ -81,8 +91,22 @@ def _draw_blocks(axes: Axes, details: Details, times: tuple[float, float]) -> No
     x = np.column_stack([start, stop, gap, middle, middle, gap])
     y = np.column_stack([flux, flux, gap, flux - error, flux + error, gap])
     axes.plot(x.ravel(), y.ravel(), color="black", lw=1.2, label="Bayesian blocks")
-    axes.set(ylim=(0, 1.1 * top / unit), ylabel=label)
-    axes.locator_params("y", nbins=4)
+    faintest = flux[flux > error].min(initial=top / unit)
+    if top / unit < 30 * faintest:
+        axes.set(ylim=(-0.04 * top / unit, 1.1 * top / unit), ylabel=label)
+        axes.locator_params("y", nbins=4)
+    else:
+        axes.set(yscale="log", ylabel=label)
+        _set_log_range(axes, faintest / 3, 2 * top / unit)
+
+
+def _set_log_range(axes: Axes, low: float, high: float) -> None:
+    """With plain labels, which spare the start-up of Matplotlib's mathematics."""
+    steps = (1, 3) if high / low < 200 else (1,)
+    ticks = [tick for power in range(-9, 9) for step in steps if low <= (tick := step * 10.0**power) <= high]
+    axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
+    axes.set_ylim(low, high)
+    axes.minorticks_off()
 
 
 def _shade_area(axes: Axes, details: Details) -> None:
@@ -108,4 +132,6 @@ def _mark_photons(axes: Axes, x: np.ndarray, y: np.ndarray, details: Details) ->
 
 def _finish(figure: Figure, row: Row) -> None:
     figure.text(0.555, 0.93, f"{drawable(row['name'])}: {formats.sigma(row)}σ", ha="center", size=14)
-    figure.legend(loc="lower center", ncols=2, frameon=False, fontsize=11)
+    legend = figure.legend(loc="lower center", ncols=2, frameon=False, fontsize=11, labelspacing=0.25)
+    for text in legend.texts:
+        text.set_fontfeatures(["-liga"])  # a ligature would embed the font a second time

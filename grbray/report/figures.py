@@ -9,14 +9,22 @@ from typing import Any
 
 import matplotlib
 from matplotlib import font_manager
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from grbray import storage
 
 DPI = 170
 _FONT = "STIXGeneral"  # comes with Matplotlib, and is embedded several times faster than its default
-# Many journals refuse the default Type 3 fonts.
-_STYLE: Any = {"font.family": _FONT, "mathtext.fontset": "stix", "font.size": 12, "pdf.fonttype": 42}
+_STYLE: Any = {
+    "font.family": _FONT,
+    "mathtext.fontset": "stix",
+    "font.size": 12,
+    "pdf.fonttype": 42,  # many journals refuse the default Type 3 fonts
+    "ps.fonttype": 42,  # or else a PDF embeds the font a second time, for the letters beyond Latin-1
+}
 _LONGEST_NAME = 28  # characters that fit in a title
 
 
@@ -47,21 +55,31 @@ class FigureFolder:
 
     def save(self, name: str, draw: Callable[..., Figure], *arguments: Any) -> bytes:
         """Write `draw(*arguments)` in the common style as `name`.png and `name`.pdf, and return the PNG."""
-        record = json.dumps(self.provenance)
+        record, pdf = json.dumps(self.provenance), io.BytesIO()
         with matplotlib.rc_context(_STYLE):
             figure = draw(*arguments)
             if self.provenance.get("simulated"):
                 _mark_as_simulated(figure)
-            png = self._write(figure, name, "png", {"Description": record})
+            png = _png(figure, {"Title": name, "Description": record})
             figure.set_layout_engine("none")  # the PNG's layout serves, and is slow to solve again
-            self._write(figure, name, "pdf", {"Subject": record})
+            figure.savefig(pdf, format="pdf", dpi=DPI, metadata={"Title": name, "Subject": record})
+        for kind, content in {"png": png, "pdf": pdf.getvalue()}.items():
+            storage.write_bytes(storage.join(self.folder, f"{name}.{kind}"), content)
         return png
 
-    def _write(self, figure: Figure, name: str, kind: str, metadata: dict[str, str]) -> bytes:
-        image = io.BytesIO()
-        figure.savefig(image, format=kind, dpi=DPI, metadata={"Title": name, **metadata})
-        storage.write_bytes(storage.join(self.folder, f"{name}.{kind}"), image.getvalue())
-        return image.getvalue()
+
+def _png(figure: Figure, metadata: dict[str, str]) -> bytes:
+    pixels, size = FigureCanvasAgg(figure).print_to_buffer()
+    image = Image.frombuffer("RGBA", size, pixels).convert("RGB")
+    if not any(axes.images or axes.collections for axes in figure.axes):
+        # Lines and letters need few colours, and a palette takes a third of the room and half the time.
+        image = image.quantize(method=Image.Quantize.FASTOCTREE)
+        image.putpalette([255 if level > 250 else level for level in image.getpalette() or []])
+    texts, content = PngInfo(), io.BytesIO()
+    for key, text in metadata.items():
+        texts.add_text(key, text)
+    image.save(content, "png", pnginfo=texts, dpi=(DPI, DPI))
+    return content.getvalue()
 
 
 def _mark_as_simulated(figure: Figure) -> None:
