@@ -1,4 +1,4 @@
-"""Gamma-ray burst detection in AGILE-GRID data."""
+"""Gamma-ray burst detection in AGILE-GRID and Fermi-LAT data."""
 
 from importlib import import_module
 from typing import Any
@@ -13,6 +13,9 @@ ensure_writable()
 _PUBLIC = {
     "detect": "grbray.stages.detect",
     "search": "grbray.stages.search",
+    "stack": "grbray.stages.stack",
+    "observe": "grbray.stages.observe",
+    "read_triggers": "grbray.triggers.read",
     "GrbrayError": "grbray.errors",
 }
 __all__ = list(_PUBLIC)

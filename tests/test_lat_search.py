@@ -53,7 +53,7 @@ def test_grb_080916c_has_the_catalogues_flux(lat, catalogued, interval, official
     assert (row["t_start"], row["t_stop"]) == pytest.approx(window, abs=1e-3)
     assert row["flux"] == pytest.approx(catalogued[f"{interval}_FLUX"], rel=0.15)
     assert row["photon_index"] == pytest.approx(2.2, abs=0.1)
-    assert 0.04 < row["photon_index_err"] < 0.12
+    assert 0.04 < row["fitted_index_err"] < 0.12
 
 
 def test_3c_279_has_the_flux_of_gtlike_and_is_named(lat):

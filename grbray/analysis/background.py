@@ -10,7 +10,7 @@ from grbray.analysis.optics import MEASURED_PSF
 from grbray.analysis.stretch import Stretch
 from grbray.analysis.timeline import Timeline
 from grbray.sky.directions import separations
-from grbray.sky.intervals import Interval, duration, inside, subtract
+from grbray.sky.intervals import Interval, duration, inside, subtract, within
 from grbray.sky.pointing import PointingHistory
 from grbray.sky.prior import SkyPrior, spread_about
 from grbray.stats.acceptance import angles
@@ -39,13 +39,20 @@ class Background:
     timeline: Timeline
     prior: SkyPrior
 
-    @cached_property
-    def _closeness(self) -> np.ndarray:
-        return self.stretch.events.directions @ self.prior.centre
+    def near(self, centre: np.ndarray, radius: float) -> np.ndarray:
+        """The numbers of the stretch's events within `radius` degrees."""
+        closeness = self.stretch.events.directions @ centre
+        return np.flatnonzero(closeness >= np.cos(np.radians(radius)) - (radius >= 180))
 
-    def near(self, radius: float) -> np.ndarray:
-        """The numbers of the stretch's events within `radius` degrees of the trigger's position."""
-        return np.flatnonzero(self._closeness >= np.cos(np.radians(radius)) - (radius >= 180))
+    def beside(self, margins: np.ndarray) -> np.ndarray:
+        """The numbers of the events within these degrees, by channel, of any of the prior's positions."""
+        events = self.near(self.prior.centre, self.prior.radius() + margins.max())
+        distances = self.prior.distances(self.stretch.events.directions[events], margins.max())
+        return events[distances <= margins[self.stretch.channels[events]]]
+
+    @cached_property
+    def is_flagged(self) -> bool:
+        return any(within(self.stretch.observation.flagged, *searched) for searched in self.timeline.searched)
 
     def _other_than(self, intervals: list[Interval]) -> list[Interval]:
         return subtract([(-np.inf, np.inf)], intervals)
@@ -55,7 +62,7 @@ class Background:
         """Outside the windows. Left among the background, they would hide a burst at the same place."""
         stretch, radius = self.stretch, min(self.prior.radius(0.68) + self.stretch.optics.core, 180)
         unused = [*self.timeline.searched, *stretch.observation.flagged]
-        time = stretch.events.time[self.near(radius)]
+        time = stretch.events.time[self.near(self.prior.centre, radius)]
         history = stretch.history.weighted(self._live_outside(unused))
         directions = spread_about(self.prior.centre, radius, 8 + int(radius))
         exposure = stretch.accepted.values(directions, history).sum(axis=1) * stretch.rates
@@ -100,8 +107,8 @@ class Background:
     def surges(self) -> np.ndarray:
         """By cell, the factor by which the rest of the field of view was busier than the orbit explains."""
         stretch, timeline = self.stretch, self.timeline
-        reach = self.prior.radius() + stretch.optics.psf.containment(MEASURED_PSF).max()
-        far = separations(stretch.cells.directions, self.prior.centre) > reach
+        margin = stretch.optics.psf.containment(MEASURED_PSF).max()
+        far = self.prior.distances(stretch.cells.directions, margin) > margin
         if not far.any():
             return np.ones(timeline.n_cells)
         history = timeline.history.weighted(timeline.history.livetime * self._row_rates)
@@ -147,7 +154,7 @@ class Background:
 
     def steady_sky(self, radius: float, with_windows: bool) -> SteadySky:
         """Within `radius` degrees of the trigger's position."""
-        events = self.near(radius + WIDEST_SCALE)
+        events = self.near(self.prior.centre, radius + WIDEST_SCALE)
         used = self.is_off(events) | (with_windows & (self.cell_of(events) >= 0))
         return SteadySky(self.stretch.events.directions[events[used]], self.stretch.level)
 

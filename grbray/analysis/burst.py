@@ -1,4 +1,4 @@
-"""A detection: its window, its position, the pass that it is measured in, and its flux there."""
+"""A detection: its window, its position, its light curve, and the pass in which its flux is measured."""
 
 from dataclasses import dataclass, replace
 
@@ -6,18 +6,18 @@ import numpy as np
 
 from grbray.analysis.background import Background
 from grbray.analysis.burst_flux import BurstFlux, burst_flux
+from grbray.analysis.light_curve import Block, light_curve
 from grbray.analysis.optics import MEASURED_PSF
-from grbray.analysis.position import WHOLE_PSF, Position, locate
+from grbray.analysis.position import CONTAINMENT, Position, locate
 from grbray.analysis.view import View
 from grbray.analysis.window_photons import WindowPhotons
 from grbray.sky.directions import separations
 from grbray.sky.prior import SkyPrior
 from grbray.stats.footprints import Footprints, log_products
-from grbray.stats.mixture import fit_count, memberships
+from grbray.stats.mixture import STRONG, fit_count
 from grbray.stats.psf import psf_table
 
 LONGEST_PASS = 5000.0  # seconds: over a longer window, the flux is taken for constant
-_STRONG_CELL = 4.5  # in log likelihood: a neighbouring cell with such an excess joins the window
 _STRENGTHS = 12
 _LIKELY = 5.0  # in log, below the prior's likeliest position
 
@@ -27,63 +27,73 @@ class Detection:
     window: int
     rows: slice  # of the timeline: the window, and the cells beside it in which the burst still shows
     position: Position
-    photons: WindowPhotons  # near the position, in any window
+    toward: View  # of the position at which it is measured
+    photons: WindowPhotons  # near it, in any window
     probabilities: np.ndarray  # that each of them is the burst's
-    flux: BurstFlux | None  # None if its position was never in view
-    mostly_in_view: bool
+    blocks: list[Block]
+    mostly_in_view: bool = False
+    flux: BurstFlux | None = None  # None if its position was never in view
+    fitted: BurstFlux | None = None  # with the index left free
 
 
 def characterise(background: Background, view: View, photons: WindowPhotons, prints: Footprints) -> Detection:
-    optics, timeline = background.stretch.optics, background.timeline
+    timeline = background.timeline
     window, start, reach = _likeliest(view, photons, prints)
     rows = timeline.rows_of(*timeline.cell_ranges[window])
     position = locate(background, rows, start, reach)
-    photons = WindowPhotons.about(background, position.direction, optics.psf.containment(WHOLE_PSF).max())
-    contrasts = photons.psf_at(position.direction, optics.psf, MEASURED_PSF) * photons.gains
-    exposures = optics.source().sums(
-        position.direction[None], timeline.history, timeline.cells, timeline.n_cells
-    )
-    cells, exposures = timeline.cells[photons.rows], np.maximum(exposures[:, 0], 1e-30)
-
-    def strong(cell: int) -> bool:
-        return (
-            0 <= cell < timeline.n_cells
-            and fit_count(contrasts[cells == cell] / exposures[cell])[1] > _STRONG_CELL
-        )
-
-    first, stop = timeline.cell_ranges[window]
-    while strong(first - 1):
-        first -= 1
-    while strong(stop):
-        stop += 1
-    if (wider := timeline.rows_of(first, stop)) != rows:
+    if (wider := _widened(background, position.direction, window)) != rows:
         rows, position = wider, locate(background, wider, position.direction, 3 * position.radius)
 
-    probabilities = np.zeros(len(photons))
-    for cell in range(first, stop):
-        odds = contrasts[cells == cell] / exposures[first:stop].sum()
-        count = fit_count(contrasts[photons.during(rows)] / exposures[first:stop].sum())[0]
-        # A cell's own flux serves where it has photons enough to fit one.
-        own, strength = fit_count(contrasts[cells == cell] / exposures[cell])
-        if strength > _STRONG_CELL:
-            count = own * exposures[first:stop].sum() / exposures[cell]
-        probabilities[cells == cell] = memberships(odds, float(count))
-
-    toward = View(optics, timeline, SkyPrior.point(position.direction))
+    # The trigger may know the position better than the photons do, above all beside an edge of the field.
+    prior, source = view.prior, position.direction
+    if prior.radius(CONTAINMENT) < position.radius and prior.allows(position.direction, position.radius):
+        source = start
+    photons, toward = WindowPhotons.about(background, source), replace(view, prior=SkyPrior.point(source))
+    blocks, probabilities = light_curve(toward, photons, rows)
+    found = Detection(window, rows, position, toward, photons, probabilities, blocks)
     passes = timeline.passes(toward.row_shares > 0, rows)
     if not passes:
-        return Detection(window, rows, position, photons, probabilities, None, False)
+        return found
     counts = np.array([probabilities[photons.during(one)].sum() for one in passes])
     is_steady = timeline.windows[window].length > LONGEST_PASS and len(passes) > 1
     # Choosing the fullest pass would bias its flux upwards.
     measured = toward.while_seen(rows) if is_steady else passes[int(np.argmax(counts >= counts.max() / 2))]
-    flux = burst_flux(background, toward, photons[photons.during(measured)], measured, is_steady)
     seen = view.optics.seconds_in_view(view.prior.directions, timeline.history[measured])[0] > 0
-    covered = min(float(view.prior.weights @ seen), 1)
-    flux = replace(flux, measurement=replace(flux.measurement, prior_covered=covered))
-    return Detection(
-        window, rows, position, photons, probabilities, flux, counts.sum() >= probabilities.sum() / 2
+    arguments = source, measured, is_steady, min(float(view.prior.weights @ seen), 1)
+
+    by_energy = background.stretch.by_energy
+    spectral = background if by_energy is background.stretch else replace(background, stretch=by_energy)
+    flux = fitted = burst_flux(spectral, *arguments, None)
+    if view.index or len(view.optics.response.indices) == 1:
+        flux = burst_flux(background, *arguments, view.index or view.optics.index)
+    if flux.index != (view.index or view.optics.index):
+        blocks, probabilities = light_curve(replace(toward, index=flux.index), photons, rows)
+    in_view = counts.sum() >= found.probabilities[photons.during(rows)].sum() / 2
+    return replace(
+        found, probabilities=probabilities, blocks=blocks, mostly_in_view=in_view, flux=flux, fitted=fitted
     )
+
+
+def _widened(background: Background, position: np.ndarray, window: int) -> slice:
+    """The window's rows, with those of the cells next to it that hold an excess of their own."""
+    optics, timeline = background.stretch.optics, background.timeline
+    photons = WindowPhotons.about(background, position)
+    contrasts, cells = (
+        photons.psf_at(position, optics.psf, MEASURED_PSF) * photons.gains,
+        timeline.cells[photons.rows],
+    )
+    exposures = optics.source().sums(position[None], timeline.history, timeline.cells, timeline.n_cells)[:, 0]
+
+    def is_strong(cell: int) -> bool:
+        exposed = 0 <= cell < timeline.n_cells and exposures[cell] > 0
+        return exposed and bool(fit_count(contrasts[cells == cell] / exposures[cell])[1] > STRONG)
+
+    first, stop = timeline.cell_ranges[window]
+    while is_strong(first - 1):
+        first -= 1
+    while is_strong(stop):
+        stop += 1
+    return timeline.rows_of(first, stop)
 
 
 def _likeliest(view: View, photons: WindowPhotons, prints: Footprints) -> tuple[int, np.ndarray, float]:

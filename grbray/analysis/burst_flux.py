@@ -7,8 +7,6 @@ import numpy as np
 from grbray.analysis.background import Background
 from grbray.analysis.limits import Measurement
 from grbray.analysis.optics import MEASURED_PSF
-from grbray.analysis.position import WHOLE_PSF
-from grbray.analysis.view import View
 from grbray.analysis.window_photons import WindowPhotons
 from grbray.sky.directions import cone_solid_angle
 from grbray.sky.prior import spread_about
@@ -25,20 +23,27 @@ _LEVEL_POINTS, _LEVEL_STEPS = 2000, 12
 @dataclass(frozen=True)
 class BurstFlux:
     measurement: Measurement
-    is_steady: bool
     index: float
     index_error: float | None  # None if the index is assumed
+    level: float  # the factor on the background that fits best beside it; 1 unless the sky is taken for flat
 
 
 def burst_flux(
-    background: Background, toward: View, photons: WindowPhotons, rows: slice, is_steady: bool
+    background: Background,
+    direction: np.ndarray,
+    rows: slice,
+    is_steady: bool,
+    covered: float,
+    index: float | None,
 ) -> BurstFlux:
-    """`toward` is the view of its position, and `photons` are those in `rows`."""
-    optics, timeline, position = toward.optics, toward.timeline, toward.prior.directions
+    """With no `index`, it is fitted."""
+    optics, timeline, position = background.stretch.optics, background.timeline, direction[None]
+    photons = WindowPhotons.about(background, direction)
+    photons = photons[photons.during(rows)]
     exposure = optics.source().sums(position, timeline.history[rows])[0, 0]
-    odds = photons.psf_at(position[0], optics.psf, MEASURED_PSF) * photons.gains / exposure
-    if not background.is_measured:
-        odds /= _level_beside_source(background, position[0], rows, odds)
+    odds = photons.psf_at(direction, optics.psf, MEASURED_PSF) * photons.gains / exposure
+    level = 1.0 if background.is_measured else _level_beside_source(background, direction, rows, odds)
+    odds /= level
     photons, odds = photons[odds > 0], odds[odds > 0]
     arrivals = background.stretch.rows_at(photons.events.time).weighted(
         timeline.instants.livetime[photons.rows]
@@ -52,12 +57,11 @@ def burst_flux(
         by_channel = optics.response.area_at(index, angles(position, arrivals)[0])
         return np.maximum(by_channel[photons.channels, np.arange(len(photons))], 1e-30) / areas(index)
 
-    index, index_error = optics.index, None
-    if optics.response.n_channels > 1:
-        odds /= channel_chances(index)
+    odds, index_error = odds / channel_chances(optics.index), None
+    if index is None:
         likelihood = fit_count(np.array([odds * channel_chances(one) for one in _INDICES]), MEASURED_PSF)[1]
         index, index_error = _fitted_index(likelihood, optics.index)
-        odds *= channel_chances(index)
+    odds *= channel_chances(index)
 
     count = flux_posterior(
         lambda counts: np.log1p(counts[..., None] * odds).sum(axis=-1) - MEASURED_PSF * counts,
@@ -73,7 +77,9 @@ def burst_flux(
         weights = memberships(odds, max(best, 1))
         fluxes = _fluences(best, low, high, limit, weights, np.maximum(areas(index), least / 2), least)
         fluxes /= stop - start
-    return BurstFlux(Measurement(rows, (start, stop), 1.0, *fluxes.tolist()), is_steady, index, index_error)
+    return BurstFlux(
+        Measurement(rows, (start, stop), is_steady, covered, *fluxes.tolist()), index, index_error, level
+    )
 
 
 def _fluences(
@@ -103,10 +109,10 @@ def _level_beside_source(
 ) -> float:
     """The factor on a flat sky's level that fits best together with the source, whose tails had raised it."""
     stretch = background.stretch
-    radius = float(stretch.optics.psf.containment(WHOLE_PSF).max())
-    points = spread_about(position, min(radius, 2 * stretch.cells.cone.radius), _LEVEL_POINTS)
+    radius = min(stretch.optics.reach, 2 * stretch.cells.cone.radius)
+    points = spread_about(position, radius, _LEVEL_POINTS)
     exposures = stretch.optics.area.sums(points, background.timeline.history[rows])[0]
-    solid_angle = cone_solid_angle(min(radius, 2 * stretch.cells.cone.radius))
+    solid_angle = cone_solid_angle(radius)
     expected = stretch.level * solid_angle * np.mean(exposures * stretch.optics.inside_cone(points))
     factor = 1.0
     for _ in range(_LEVEL_STEPS):

@@ -21,6 +21,7 @@ class Case(NamedTuple):
     rows: slice
     exposures: np.ndarray
     yields: np.ndarray
+    is_steady: bool
 
 
 @dataclass(frozen=True)
@@ -29,28 +30,49 @@ class Measurement:
 
     rows: slice
     interval: Interval
+    is_steady: bool  # whether that flux is taken for constant
     prior_covered: float
     flux: float
     low: float
     high: float
     upper_limit: float
 
+    @property
+    def error(self) -> float:
+        return (self.high - self.low) / 2
 
-def any_light_curve(view: View, rows: slice) -> Case:
+
+def measure_windows(
+    view: View, photons: WindowPhotons, prints: Footprints, windows: list[int]
+) -> tuple[dict[int, Measurement], dict[int, Measurement]]:
+    """Each window's first pass, and the whole of it for a constant flux."""
+    firsts = {window: view.first_interval(window) for window in windows}
+    distinct = {(rows.start, rows.stop): rows for rows in firsts.values()}
+    cases = [_steady(view, window) for window in windows]
+    cases += [_any_light_curve(view, rows) for rows in distinct.values()]
+    found = _measure(view, photons, prints, cases)
+    by_rows = dict(zip(distinct, found[len(windows) :], strict=True))
+    return (
+        {window: by_rows[rows.start, rows.stop] for window, rows in firsts.items()},
+        dict(zip(windows, found, strict=False)),
+    )
+
+
+def _any_light_curve(view: View, rows: slice) -> Case:
     """The burst may have come just when the area was least."""
     exposures, least = view.over(rows)
     start, stop = view.timeline.span(rows)
-    return Case(rows, exposures, least * (stop - start))
+    return Case(rows, exposures, least * (stop - start), False)
 
 
-def steady(view: View, window: int) -> Case:
+def _steady(view: View, window: int) -> Case:
     exposures, weights = view.exposures[window], view.prior.weights
     covered = exposures >= _LEAST_EXPOSURE * (exposures @ weights) / view.shares[window]
     rows = view.timeline.rows_of(*view.timeline.cell_ranges[window])
-    return Case(view.while_seen(rows), exposures, exposures * covered)
+    return Case(view.while_seen(rows), exposures, exposures * covered, True)
 
 
-def measure(view: View, photons: WindowPhotons, prints: Footprints, cases: list[Case]) -> list[Measurement]:
+def _measure(view: View, photons: WindowPhotons, prints: Footprints, cases: list[Case]) -> list[Measurement]:
     yields = np.array([case.yields for case in cases])
     scales = yields / np.maximum([case.exposures for case in cases], 1e-30)
     weights = view.prior.weights * (yields > 0)
@@ -67,6 +89,6 @@ def measure(view: View, photons: WindowPhotons, prints: Footprints, cases: list[
         [np.minimum(covered, 1), flux.best, flux.low, flux.high, flux.upper_limit]
     ).tolist()
     return [
-        Measurement(case.rows, view.timeline.span(case.rows), *row)
+        Measurement(case.rows, view.timeline.span(case.rows), case.is_steady, *row)
         for case, row in zip(cases, values, strict=True)
     ]

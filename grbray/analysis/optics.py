@@ -15,6 +15,7 @@ from grbray.stats.psf import PsfTable, psf_table
 LEAST_AREA = 0.05  # of the peak: with less, a position is not in view
 SEARCHED_PSF = 0.92  # of each photon's PSF; the rest adds nothing to a significance
 MEASURED_PSF = 0.98  # for fluxes, whose exposures are scaled to it
+_WHOLE_PSF = 0.995
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,11 @@ class Optics:
     def core(self) -> float:
         """Degrees that hold about two thirds of a source's photons."""
         return float(self.shares @ self.psf.containment(0.68))
+
+    @cached_property
+    def reach(self) -> float:
+        """Degrees that hold all but a few of them, in every channel."""
+        return float(self.psf.containment(_WHOLE_PSF).max())
 
     def recorded(self, off_axis: Curve = np.ones_like, limb: Curve = np.ones_like) -> AngularLaw:
         """The area towards a recorded direction, times two factors.

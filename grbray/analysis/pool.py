@@ -6,7 +6,7 @@ import numpy as np
 
 from grbray.analysis.background import Background
 from grbray.analysis.optics import SEARCHED_PSF
-from grbray.sky.directions import cone_solid_angle, separations
+from grbray.sky.directions import cone_solid_angle
 from grbray.sky.prior import spread_about
 
 _LEVEL_MARGIN = 15.0  # degrees beyond the pool, within which a flat sky's level is measured
@@ -26,10 +26,8 @@ class Pool:
 
 def pool_of(background: Background) -> Pool:
     stretch, prior = background.stretch, background.prior
-    reaches = prior.radius() + stretch.optics.psf.containment(SEARCHED_PSF)
-    events = background.near(reaches.max())
-    offsets = separations(stretch.events.directions[events], prior.centre)
-    events = events[offsets <= reaches[stretch.channels[events]]]
+    margins = stretch.optics.psf.containment(SEARCHED_PSF)
+    events, reaches = background.beside(margins), prior.radius() + margins
     events = events[background.is_off(events) | (background.cell_of(events) >= 0)]
     directions, channels = stretch.events.directions[events], stretch.channels[events]
     cells = background.cell_of(events)
@@ -68,7 +66,7 @@ def _on_flat_sky(
         return points, exposure * cone_solid_angle(min(radius, 180)) / count
 
     wider = reaches.max() + _LEVEL_MARGIN
-    around = background.near(wider)
+    around = background.near(prior.centre, wider)
     seen = np.sum(background.is_off(around) | (background.cell_of(around) >= 0))
     # Few photons give the level, so it is taken on the high side.
     level = (seen + 1 + np.sqrt(seen)) / max(spread(wider, _LEVEL_POINTS)[1].sum(), 1e-30)
@@ -80,7 +78,7 @@ def _on_flat_sky(
     ghost_channels = np.random.default_rng(0).choice(
         len(reaches), len(ghosts), p=stretch.channel_shares / stretch.channel_shares.sum()
     )
-    kept = separations(ghosts, prior.centre) <= reaches[ghost_channels]
+    kept = prior.distances(ghosts, reaches.max()) <= reaches[ghost_channels] - prior.radius()
     directions, channels = np.vstack([directions, ghosts[kept]]), np.append(channels, ghost_channels[kept])
     accepted = background.acceptance(directions, channels)
     chances = accepted.on / np.maximum(accepted.total, 1e-30) / (1 + ratio)

@@ -7,14 +7,13 @@ import numpy as np
 from grbray.analysis.background import Background
 from grbray.analysis.window_photons import WindowPhotons
 from grbray.sky.directions import cone_solid_angle, separations
-from grbray.sky.prior import spread_about
+from grbray.sky.prior import gaussian_width, spread_about
 from grbray.stats.footprints import log_products
 from grbray.stats.mixture import fit_count, memberships
 from grbray.stats.psf import psf_table
 
 CONTAINMENT = 0.9
-WHOLE_PSF = 0.995
-_POINTS = 800
+_POINTS, _MAP_POINTS = 800, 1500
 _NEGLIGIBLE = 9.0  # in log, below the peak
 _MOST_STEPS = 14
 _MOST_TIMES = 48  # of photons, at which the cuts' effect on the PSF is taken
@@ -27,19 +26,30 @@ class Position:
     radius: float  # degrees that hold 90% of the posterior
     lattice: np.ndarray
     posterior: np.ndarray  # at each point of the lattice; they add up to 1
+    blur: float  # degrees: the Gaussian width of the instrument's own error and of the lattice's spacing
+
+    def smoothed(self) -> tuple[np.ndarray, np.ndarray, float]:
+        """The posterior with that blur: directions, their weights, and their spacing in degrees."""
+        radius = float(separations(self.lattice[self.posterior > 1e-7], self.direction).max()) + 4 * self.blur
+        directions = spread_about(self.direction, radius, _MAP_POINTS)
+        weights = np.exp(-0.5 * (separations(directions, self.lattice) / self.blur) ** 2) @ self.posterior
+        return directions, weights / weights.sum(), _spacing(radius, _MAP_POINTS)
+
+
+def _spacing(radius: float, points: int) -> float:
+    return float(np.degrees(np.sqrt(cone_solid_angle(radius) / points)))
 
 
 def locate(background: Background, rows: slice, start: np.ndarray, reach: float) -> Position:
     """With a flat prior within `reach` degrees of `start`, which moves if the photons point beyond it."""
     optics, history = background.stretch.optics, background.timeline.history[rows]
     centre, radius, best = start, reach, start
-    margin = float(optics.psf.containment(WHOLE_PSF).max())
     for step in range(_MOST_STEPS):
         if step == 0 or radius == reach:
-            photons = WindowPhotons.about(background, centre, radius + margin)
+            photons = WindowPhotons.about(background, centre, radius)
             photons = photons[photons.during(rows)]
         lattice = spread_about(centre, radius, _POINTS)
-        spacing = np.degrees(np.sqrt(cone_solid_angle(radius) / _POINTS))
+        spacing = _spacing(radius, _POINTS)
         psf = psf_table(optics.response, spacing)
         exposure = max(optics.source().sums(best[None], history)[0, 0], 1e-30)
         odds = photons.psf_at(best, psf) * photons.gains / exposure
@@ -62,7 +72,9 @@ def locate(background: Background, rows: slice, start: np.ndarray, reach: float)
     offsets = separations(lattice, best)
     order = np.argsort(offsets)
     enclosing = np.interp(CONTAINMENT, np.cumsum(posterior[order]), offsets[order])
-    return Position(best, float(np.hypot(enclosing, optics.response.position_error)), lattice, posterior)
+    error = optics.response.position_error
+    blur = np.hypot(gaussian_width(error, CONTAINMENT), spacing / 2)
+    return Position(best, float(np.hypot(enclosing, error)), lattice, posterior, float(blur))
 
 
 def _typical(weights: np.ndarray) -> np.ndarray:

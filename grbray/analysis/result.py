@@ -9,6 +9,7 @@ class Status(StrEnum):
     NO_BACKGROUND = "no_background"
     FLAGGED_TIME = "flagged_time"
     POSITION_EXCLUDED = "position_excluded"
+    OUT_OF_VIEW = "out_of_view"
     LOW_EXPOSURE = "low_exposure"
     NO_EXPOSURE = "no_exposure"
     NO_DATA = "no_data"
@@ -44,7 +45,6 @@ class Result:
     fluence_err: float | None = None
     fluence_ul: float | None = None
     photon_index: float | None = None
-    photon_index_err: float | None = None
 
     best_x: float | None = None
     best_y: float | None = None
@@ -53,6 +53,21 @@ class Result:
     best_radius: float | None = None
     n_burst: float | None = None
     nearby_sources: str | None = None
+    first_photon: float | None = None
+    last_photon: float | None = None
+    duration: float | None = None
+    max_energy: float | None = None
+    max_energy_time: float | None = None
+    fitted_index: float | None = None
+    fitted_index_err: float | None = None
+    fitted_flux: float | None = None
+    fitted_flux_err: float | None = None
+    fitted_fluence: float | None = None
+    fitted_fluence_err: float | None = None
+
+    near_radius: float | None = None
+    n_near: int | None = None
+    n_near_expected: float | None = None
 
     in_view_at_trigger: bool | None = None
     off_axis_at_trigger: float | None = None
@@ -98,6 +113,7 @@ class WindowResult:
     prior_covered: float | None = None
     flux_ul: float | None = None
     fluence_ul: float | None = None
+    photon_index: float | None = None
     steady_flux: float | None = None
     steady_flux_err: float | None = None
     steady_flux_ul: float | None = None

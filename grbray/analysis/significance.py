@@ -7,6 +7,7 @@ import numpy as np
 from grbray.analysis.background import Background
 from grbray.analysis.optics import SEARCHED_PSF
 from grbray.analysis.pool import Pool, pool_of
+from grbray.analysis.tally import Tally, tallies_of
 from grbray.analysis.view import View
 from grbray.maps.grid import GRID
 from grbray.maps.photons import PhotonLists
@@ -36,15 +37,24 @@ class Scores:
     by_network: np.ndarray  # for each of them
     scores: np.ndarray
     significance: Significance
+    tallies: dict[int, Tally]  # by window
 
 
-def score_trigger(background: Background, view: View, model: Model | None) -> Scores:
+def judge_observed(background: Background, view: View) -> tuple[np.ndarray, Pool, TimeNull, Draws[Arrivals]]:
+    """The windows in view, the pool, its null, and the log likelihood ratios of the times as they came."""
     windows, pool = np.flatnonzero(view.shares > 0), pool_of(background)
     null = TimeNull(_bursts(background, view, pool, windows), pool.chances)
     seen = np.flatnonzero(pool.cells >= 0)
     observed = null.judge(
         Arrivals(np.array([0, len(seen)]), seen.astype(np.int32), pool.cells[seen].astype(np.int16))
     )
+    return windows, pool, null, observed
+
+
+def score_trigger(background: Background, view: View, model: Model | None) -> Scores:
+    if background.prior.radius(0.68) > 1.05 * NETWORK_ERROR_RADIUS:
+        model = None
+    windows, pool, null, observed = judge_observed(background, view)
     network = _NetworkTerms(background, view, pool, null.bursts, windows, model)
     if observed.scores.max() > BRIGHTEST_LOG_RATIO:
         network.usable[:] = False
@@ -64,7 +74,7 @@ def score_trigger(background: Background, view: View, model: Model | None) -> Sc
     significance = Significance(
         np.where(bounded, bounds, found.p_value), np.where(bounded, np.nan, found.p_value_err)
     )
-    return Scores(windows, network.usable, scores, significance)
+    return Scores(windows, network.usable, scores, significance, tallies_of(null, pool.cells, view, windows))
 
 
 def _bursts(background: Background, view: View, pool: Pool, windows: np.ndarray) -> Bursts:
@@ -120,11 +130,7 @@ class _NetworkTerms:
         self.usable = np.zeros(len(windows), bool)
         core = separations(pool.directions, prior.centre) < 2 * background.stretch.optics.core
         sky = np.append(pool.intensity[core], pool.position_intensity)
-        if (
-            model
-            and prior.radius(0.68) <= 1.05 * NETWORK_ERROR_RADIUS
-            and sky.max() < _FLAT_RATIO * sky.min()
-        ):
+        if model and sky.max() < _FLAT_RATIO * sky.min():
             self.usable = np.array([model.covers(density) for density in self._densities])
             self._pixels = GRID.pixel_of(pool.directions @ Field.towards(prior.centre).equatorial_axes.T)
 

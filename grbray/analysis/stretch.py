@@ -44,6 +44,12 @@ class Stretch:
         return other
 
     @cached_property
+    def by_energy(self) -> "Stretch":
+        """With a response that tells spectra apart."""
+        finer = self.observation.by_energy
+        return self if finer is None else Stretch(replace(self.observation, response=finer, by_energy=None))
+
+    @cached_property
     def bins(self) -> tuple[np.ndarray, np.ndarray]:
         """Of uneven lengths, so that they cannot beat against the spin."""
         good = self.pointing.good_times

@@ -11,7 +11,7 @@ from grbray.sky.prior import SkyPrior
 
 _REPRESENTATIVES = 96
 _KEPT_SHARE = 0.9  # of the positions in view at an interval's start, which must stay so to its end
-_VALUES_AT_ONCE = 2_000_000
+VALUES_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +64,11 @@ class View:
         shares = self.row_shares
         return self.timeline.passes(shares >= max(shares.max() / 2, 1e-9), slice(0, len(shares)))
 
+    def seen_so_far(self) -> np.ndarray:
+        """By row, the share of the prior that has been in view since the trigger."""
+        after = self.timeline.bins[1] > self.timeline.time
+        return np.logical_or.accumulate(self._seen & after[:, None]) @ self._representatives[1]
+
     def while_seen(self, rows: slice) -> slice:
         """From the first of `rows` with any position in view to the last."""
         seen = rows.start + np.flatnonzero(self.row_shares[rows])
@@ -88,16 +93,23 @@ class View:
         going_on = staying >= _KEPT_SHARE * staying[0]
         going_on[1:] &= ~self.timeline.after_gap[start + 1 : rows.stop]
         areas = areas[first:][: np.append(going_on, False).argmin()]
-        # A limit rests on the least area, so the fading end of a pass would only weaken it.
-        good = areas >= min(0.98 * areas[0], areas.max() / 2)
-        return slice(start, start + len(good) - int(good[::-1].argmax()))
+        return slice(start, start + int(good_rows(areas[:, None], np.array([True])).sum()))
 
     def over(self, rows: slice) -> tuple[np.ndarray, np.ndarray]:
         """Each position's exposure, and its least area, which is 0 if it was ever out of view."""
         positions, source = self.prior.directions, self.optics.source(self.index)
-        least, step = np.full(len(positions), np.inf), _VALUES_AT_ONCE // len(positions) + 1
+        least, step = np.full(len(positions), np.inf), VALUES_AT_ONCE // len(positions) + 1
         for start in range(rows.start, rows.stop, step):
             instants = self.timeline.instants[start : min(start + step, rows.stop)]
             areas = source.values(positions, instants) * self.optics.in_view(positions, instants)
             least = np.minimum(least, areas.min(axis=0))
         return source.sums(positions, self.timeline.history[rows])[0], least
+
+
+def good_rows(areas: np.ndarray, keeps_start: np.ndarray) -> np.ndarray:
+    """Of each column's one pass, the rows without its faint ends, which would only weaken a limit."""
+    columns, in_pass = np.arange(areas.shape[1]), areas > 0
+    least = areas.max(axis=0) / 2
+    least = np.where(keeps_start, np.minimum(least, 0.98 * areas[in_pass.argmax(axis=0), columns]), least)
+    good = in_pass & (areas >= least)
+    return np.logical_or.accumulate(good) & np.logical_or.accumulate(good[::-1])[::-1]

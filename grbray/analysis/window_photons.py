@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from grbray.analysis.background import Background
+from grbray.analysis.optics import MEASURED_PSF
+from grbray.sky.directions import separations
 from grbray.sky.events import Events
 from grbray.stats.acceptance import angles
 from grbray.stats.footprints import Footprints, footprints
@@ -20,10 +22,20 @@ class WindowPhotons:
     gains: np.ndarray  # a flux times these and the PSF is the burst's rate over the background's
 
     @classmethod
-    def about(cls, background: Background, centre: np.ndarray, radius: float) -> "WindowPhotons":
+    def about(cls, background: Background, centre: np.ndarray, margin: float = 0.0) -> "WindowPhotons":
+        """Those that a source within `margin` degrees of `centre` may have sent."""
         stretch, numbers = background.stretch, background.on_events
-        closeness = stretch.events.directions[numbers] @ centre
-        numbers = numbers[closeness >= np.cos(np.radians(radius)) - (radius >= 180)]
+        offsets = separations(stretch.events.directions[numbers], centre)
+        return cls._of(background, numbers[offsets <= margin + stretch.optics.reach])
+
+    @classmethod
+    def beside_prior(cls, background: Background) -> "WindowPhotons":
+        numbers = background.beside(background.stretch.optics.psf.containment(MEASURED_PSF))
+        return cls._of(background, numbers[background.cell_of(numbers) >= 0])
+
+    @classmethod
+    def _of(cls, background: Background, numbers: np.ndarray) -> "WindowPhotons":
+        stretch = background.stretch
         events, channels = stretch.events[numbers], stretch.channels[numbers]
         off_axis = angles(events.directions, stretch.rows_at(events.time))[0]
         rows = np.maximum(np.searchsorted(background.timeline.bins[0], events.time, side="right") - 1, 0)

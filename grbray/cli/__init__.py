@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from grbray import __version__
-from grbray.cli import analysis, archive, detect, fetch, stages, triggers
+from grbray.cli import analysis, archive, detect, fetch, stack, stages, triggers
 from grbray.errors import GrbrayError
 
 app = typer.Typer(
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (stages, detect, analysis, triggers, fetch, archive):
+for group in (stages, detect, analysis, stack, triggers, fetch, archive):
     app.add_typer(group.app)
 
 study = typer.Typer(no_args_is_help=True, help="Repeat the paper's studies of conditions and fluxes.")
@@ -39,7 +39,7 @@ def _grbray(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Find gamma-ray bursts in AGILE-GRID data."""
+    """Find gamma-ray bursts in AGILE-GRID and Fermi-LAT data."""
 
 
 @contextmanager

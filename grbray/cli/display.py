@@ -13,12 +13,9 @@ if TYPE_CHECKING:
 _POSITIONS = ("ra", "dec", "l", "b", "best_ra", "best_dec", "best_x", "best_y")
 
 
-def _printable(text: str) -> str:
-    """Users' text must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
 def _cell(name: str, row: Row) -> str:
+    from grbray.tables import printable
+
     value = row[name]
     if name == "sigma" and "sigma_is_lower_bound" in row:
         return formats.sigma(row)
@@ -26,7 +23,7 @@ def _cell(name: str, row: Row) -> str:
         return formats.probability(row, name)
     if value is None or isinstance(value, float):
         return formats.number(value, "z.3f" if name in _POSITIONS else ".4g")
-    return _printable(str(value))
+    return printable(str(value))
 
 
 def _show(title: str, header: list[str], rows: list[list[str]]) -> None:
@@ -57,6 +54,8 @@ def show_result(table: "Table") -> None:
 
 
 def show_search(results: "Table") -> None:
+    from grbray.tables import printable
+
     summary = results.meta["summary"]
     scored = results[~results["sigma"].mask]
     scored.sort("p_value")
@@ -66,7 +65,7 @@ def show_search(results: "Table") -> None:
         show_table(title, scored[: max(summary["detections"], 10)], names)
     print(", ".join(f"{status}: {count}" for status, count in Counter(results["status"]).most_common()))
     for note in sorted(set(results["note"][results["status"] == "damaged_file"])):
-        print(f"warning: {_printable(note)}", file=sys.stderr)
+        print(f"warning: {printable(note)}", file=sys.stderr)
     print(
         f"{summary['detections']} of {summary['scored']} scored triggers reach 3σ; "
         f"chance gives {summary['expected_by_chance']:.2g}. Set aside as unusable: {summary['set_aside']}"

@@ -30,7 +30,7 @@ Columns = Annotated[
 ]
 Preset = Annotated[Literal["default", "paper"], typer.Option(help="The cuts to start from.")]
 MaxError = Annotated[
-    float | None, typer.Option(help="Largest error radius, degrees.  [default: 10; paper: 1]")
+    float | None, typer.Option(help="Largest error radius, degrees.  [default: none; paper: 1]")
 ]
 MinLatitude = Annotated[
     float | None, typer.Option(help="Least Galactic |b|, degrees.  [default: 0; paper: 10]")

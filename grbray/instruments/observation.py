@@ -29,3 +29,4 @@ class Observation:
     selection: Selection
     covered: list[Interval]  # when files of every kind exist
     flagged: list[Interval] = field(default_factory=list)  # live times that the files mark as bad
+    by_energy: ChannelResponse | None = None  # for spectra, where `response` has one bin of energy

@@ -55,6 +55,7 @@ class Instrument(Protocol):
     name: str
     kinds: tuple[str, str]  # of file: pointing, then events
     file_hint: str  # how users know its files
+    band: tuple[float, float]  # MeV: the true energies that a flux counts
     has_network: bool  # whether the CNN was trained on its photons
 
     def recognise(self, paths: Sequence[str]) -> list[ArchiveFile]:

@@ -56,6 +56,7 @@ def empty_observation(
         channel_response(response or load_response(), dispersion),
         Selection(FIELD_OF_VIEW, ALBEDO_RADIUS),
         [covered],
+        by_energy=response_by_energy(response or load_response(), dispersion),
     )
 
 

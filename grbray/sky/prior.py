@@ -3,10 +3,14 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from grbray.sky.directions import Field, cone_solid_angle, separations, spread_over_cone, unit_vectors
+
+if TYPE_CHECKING:
+    from scipy.spatial import KDTree
 
 # GBM's systematic error as (share of bursts, 68% radius in degrees): Connaughton et al. 2015.
 GBM_SYSTEMATIC_ERROR = ((0.9, 3.7), (0.1, 14.0))
@@ -18,6 +22,11 @@ _FEWEST_POINTS = 7
 
 def gaussian_width(radius: float, containment: float) -> float:
     return radius / math.sqrt(-2 * math.log1p(-containment))
+
+
+def spacing_for(reach: float, finest: float) -> float:
+    """Degrees between the positions of a region as large as a circle of `reach` degrees."""
+    return min(max(reach / _STEPS, finest), WIDEST_SPACING)
 
 
 def spread_about(centre: np.ndarray, radius: float, points: int) -> np.ndarray:
@@ -33,6 +42,7 @@ class SkyPrior:
     directions: np.ndarray
     weights: np.ndarray  # they add up to 1
     spacing: float  # degrees
+    is_round: bool = True  # whether the positions fill a circle about the centre
 
     @classmethod
     def point(cls, direction: np.ndarray, spacing: float = 0.0) -> "SkyPrior":
@@ -61,7 +71,7 @@ class SkyPrior:
         outside = np.exp(-0.5 * (offsets[:, None] / widths) ** 2) @ shares
         reach = float(np.interp(SEARCHED_SHARE, 1 - outside, offsets))
         area = cone_solid_angle(reach) * np.degrees(1) ** 2
-        spacing = min(max(reach / _STEPS, min(resolution, widths.min())), WIDEST_SPACING)
+        spacing = spacing_for(reach, min(resolution, widths.min()))
         points = max(math.ceil(area / spacing**2), _FEWEST_POINTS)
         directions = spread_about(centre, reach, points)
         offsets = separations(directions, centre)
@@ -82,6 +92,19 @@ class SkyPrior:
     def radius(self, share: float = 1.0) -> float:
         """Degrees about the centre that hold `share` of the weight."""
         return float(np.interp(share, *self._enclosed))
+
+    def distances(self, directions: np.ndarray, farthest: float) -> np.ndarray:
+        """Degrees to the nearest position. Beyond `farthest`, they need only be greater than it."""
+        if self.is_round:
+            return separations(directions, self.centre) - self.radius()
+        chords = self._tree.query(directions, distance_upper_bound=np.radians(farthest))[0]
+        return np.degrees(2 * np.arcsin(np.minimum(chords / 2, 1)))
+
+    @cached_property
+    def _tree(self) -> "KDTree":
+        from scipy.spatial import KDTree
+
+        return KDTree(self.directions)
 
     def allows(self, direction: np.ndarray, radius: float) -> bool:
         """Whether a position with a 90% error of `radius` degrees can be this trigger's burst."""

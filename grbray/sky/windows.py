@@ -24,7 +24,7 @@ class Window(NamedTuple):
 
 
 PAPER_WINDOW = Window(0.0, 200.0)
-DEFAULT_WINDOWS = (
+DEFAULT_WINDOWS = (  # in the order that `parse_windows` gives
     Window(-64.0, 0.0),  # a precursor
     Window(-4.0, 1.0),  # a trigger that came late
     *(Window(0.0, stop) for stop in (1.0, 4.0, 16.0, 64.0, 200.0, 1024.0, 4096.0)),

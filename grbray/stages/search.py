@@ -3,46 +3,69 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 from astropy.table import MaskedColumn, Table
 
 from grbray import storage
-from grbray.analysis.record import Photon, Record
+from grbray.analysis.light_curve import Block
+from grbray.analysis.record import Coverage, Photon, Record
 from grbray.analysis.result import Result, Status, WindowResult
 from grbray.archive import Archive
 from grbray.cluster.fanout import fan_out
 from grbray.cluster.placement import Device
 from grbray.errors import GrbrayError
 from grbray.instruments.agile.response import load_response
+from grbray.maps.quantities import one_number
 from grbray.report.page import FIGURES, REPORT
 from grbray.settings import require_positive
+from grbray.sky.prior import SEARCHED_SHARE, SkyPrior, spacing_for
 from grbray.sky.time import utc_to_agile
 from grbray.sky.windows import LONGEST, PAPER_WINDOW
 from grbray.stages.calibration_tables import PaperCalibration
 from grbray.stages.models import load_model
 from grbray.stages.records import provenance
-from grbray.stages.search_tables import add_catalogue_statistics, result_rows, table_by_trigger
-from grbray.stages.search_trigger import RECORDS, SearchSettings, Target, TriggerSearch
+from grbray.stages.search_skymaps import SKYMAPS
+from grbray.stages.search_tables import (
+    CONTROL,
+    COVERAGE,
+    LIGHT_CURVES,
+    PHOTONS,
+    REJECTED,
+    RESULTS,
+    WINDOWS,
+    add_catalogue_statistics,
+    result_rows,
+    table_by_trigger,
+)
+from grbray.stages.search_trigger import RECORDS, S3_REQUESTS_AT_ONCE, SearchSettings, Target, TriggerSearch
 from grbray.stages.stage import Stage, digest_of
 from grbray.tables import write_table
 from grbray.triggers.cuts import TriggerCuts, failed_cuts
 from grbray.triggers.read import Source, given_triggers
 from grbray.triggers.steady_sources import SteadySources, read_sources
 
-RESULTS, WINDOWS, PHOTONS = "results.ecsv", "windows.ecsv", "photons.ecsv"
-REJECTED, CONTROL = "rejected.ecsv", "control.ecsv"
 SHIFT_SECONDS = 1350.0  # three spins, so that a control is often exposed as its trigger is
 MAX_SHIFTS = 1000
+_FINEST_MAP_SPACING = 0.2  # degrees
 _SOURCE_MARGIN = 1.4  # from a 90% radius to a 99% one
-_S3_REQUESTS_AT_ONCE = 10  # the size of boto's pool of connections
-_TARGET_COLUMNS = ("time_uncertainty", "ra", "dec", "error_radius", "error_containment", "position_source")
+_TARGET_COLUMNS = (
+    "time_uncertainty",
+    "ra",
+    "dec",
+    "error_radius",
+    "error_containment",
+    "position_source",
+    "skymap",
+)
 
 
 def search(
     files: Source | Sequence[Source] | None = None,
-    archive: storage.Location | Sequence[storage.Location] | None = None,
+    archive: Archive | storage.Location | Sequence[storage.Location] | None = None,
     out: storage.Location | None = None,
     *,
     time: Any = None,
@@ -71,13 +94,23 @@ def search(
     """Search `archive` for the triggers in `files`, or for one at `time`, `ra`, `dec`: a row for each.
 
     The arguments are the options of `grbray search`. Without `out`, nothing is written.
+
+    >>> rows = grbray.search(archive=archive, time=time, ra=ra, dec=dec, window=["0:10", "0:200"])
+    >>> print(rows["status"][0], rows["instrument"][0], rows["flux_ul"].unit)
+    ok AGILE-GRID 1 / (s cm2)
     """
     require_positive(workers=workers)
+    max_error, min_latitude = (
+        _number(max_error, "max_error", "deg"),
+        _number(min_latitude, "min_latitude", "deg"),
+    )
+    min_exposure = _number(min_exposure, "min_exposure", "cm2 s")
+    max_background_hours = _number(max_background_hours, "max_background_hours", "h")
     if archive is None:
         raise GrbrayError(
             "give the archive to search: a folder of event and pointing files, or an index file"
         )
-    if not 0 <= shifts <= MAX_SHIFTS or (shifts and out is None):
+    if shifts not in range(MAX_SHIFTS + 1) or (shifts and out is None):
         raise GrbrayError(f"shifts must be from 0 to {MAX_SHIFTS}, and need an output folder")
     cuts = TriggerCuts.preset(preset, max_error=max_error, min_latitude=min_latitude, start=start, stop=stop)
     settings = SearchSettings.preset(
@@ -90,7 +123,7 @@ def search(
     )
     triggers = given_triggers(files, time, ra, dec, error_radius, columns, outputs=[out] if out else [])
     steady_sources = None if sources is None else read_sources(sources)
-    trained, source = load_model(model), Archive(archive)
+    trained, source = load_model(model), archive if isinstance(archive, Archive) else Archive(archive)
     paper_table = None if calibration is None else PaperCalibration.open(calibration, trained)
     if paper_table and not (source.instrument.has_network and PAPER_WINDOW in settings.window):
         raise GrbrayError(f"--calibration is for the network's scores in the window {PAPER_WINDOW}")
@@ -106,7 +139,10 @@ def search(
         "response": source.instrument.response_identity(irf),
         "seed": 0,
     }
-    outputs, resumed = [RESULTS, WINDOWS, PHOTONS, REJECTED, REPORT], [RECORDS, FIGURES, CONTROL]
+    outputs, resumed = (
+        [RESULTS, WINDOWS, PHOTONS, LIGHT_CURVES, COVERAGE, REJECTED, REPORT],
+        [RECORDS, FIGURES, SKYMAPS, CONTROL],
+    )
     stage = None if out is None else Stage(out, "search", configuration, outputs, resumed=resumed)
     if stage:
         stage.require_own_release()
@@ -114,7 +150,7 @@ def search(
     searcher = TriggerSearch(
         stage.folder if stage else None, source, settings, storage.absolute(irf) if irf else None, trained
     )
-    targets = _targets(triggers.table, failed == "", shifts, settings)
+    targets = _targets(triggers.table, failed == "", int(shifts), settings)
     found = dict(_search_all(searcher, targets, device, workers))
 
     records = [Record(Result(status=Status(cut or "ok"))) for cut in failed]
@@ -125,7 +161,12 @@ def search(
         _name_sources(records, steady_sources)
     results = result_rows(triggers.table, [record.result for record in records])
     inputs = sorted({name for sources in triggers.table["sources"] for name in str(sources).split("; ")})
-    results.meta = provenance(configuration=configuration, inputs=inputs, simulated=source.is_simulated)
+    results.meta = provenance(
+        configuration=configuration,
+        inputs=inputs,
+        band=list(source.instrument.band),
+        simulated=source.is_simulated,
+    )
     add_catalogue_statistics(results)
     results.meta["summary"]["set_aside"] = len(triggers.rejected)
     if paper_table is not None:
@@ -133,6 +174,10 @@ def search(
     if stage is not None:
         _write(stage, results, records, triggers.rejected, _controls(triggers.table, found))
     return results
+
+
+def _number(value: Any, name: str, unit: str) -> float | None:
+    return None if value is None else one_number(value, name, unit, 0, np.inf)
 
 
 def _targets(triggers: Table, kept: np.ndarray, shifts: int, settings: SearchSettings) -> list[Target]:
@@ -151,10 +196,16 @@ def _targets(triggers: Table, kept: np.ndarray, shifts: int, settings: SearchSet
 def _search_all(
     searcher: TriggerSearch, targets: list[Target], device: Device, workers: int | None
 ) -> Iterator[tuple[Target, Record]]:
-    with ThreadPoolExecutor(_S3_REQUESTS_AT_ONCE) as pool:
+    with ThreadPoolExecutor(S3_REQUESTS_AT_ONCE) as pool:
         settled = dict(zip(targets, pool.map(searcher.settled, targets), strict=True))
     yield from ((target, record) for target, record in settled.items() if record is not None)
-    remaining = [target for target, record in settled.items() if record is None]
+    remaining, prior_of = [], cache(_sky_map_prior)
+    for target in (target for target, record in settled.items() if record is None):
+        try:
+            # A worker on another machine may not see the map's file.
+            remaining.append(replace(target, prior=prior_of(target.skymap)) if target.skymap else target)
+        except GrbrayError as error:
+            yield target, searcher.unsearched(Status.INVALID, str(error))
     if len(remaining) <= 1:
         yield from map(searcher, remaining)
     else:
@@ -162,6 +213,13 @@ def _search_all(
         yield from fan_out(
             "search", searcher.folder, searcher, remaining, device, workers, seconds, locations
         )
+
+
+def _sky_map_prior(address: str) -> SkyPrior:
+    from grbray.triggers.skymaps import load_skymap
+
+    sky = load_skymap(address)
+    return sky.prior(spacing_for(sky.equal_radius(SEARCHED_SHARE), _FINEST_MAP_SPACING))
 
 
 def _name_sources(records: list[Record], sources: SteadySources) -> None:
@@ -204,11 +262,15 @@ def _write(
 ) -> None:
     from grbray.report.search_report import write_search_report
 
-    photons = {row: record.details.photons for row, record in enumerate(records) if record.details}
+    details = {row: record.details for row, record in enumerate(records) if record.details}
     tables = {
         RESULTS: results,
         WINDOWS: table_by_trigger(results, WindowResult, dict(enumerate(one.windows for one in records))),
-        PHOTONS: table_by_trigger(results, Photon, photons),
+        PHOTONS: table_by_trigger(results, Photon, {row: one.photons for row, one in details.items()}),
+        LIGHT_CURVES: table_by_trigger(
+            results, Block, {row: one.light_curve for row, one in details.items()}
+        ),
+        COVERAGE: table_by_trigger(results, Coverage, dict(enumerate(one.coverage for one in records))),
         REJECTED: rejected,
         CONTROL: controls,
     }

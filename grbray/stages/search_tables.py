@@ -10,6 +10,10 @@ from grbray.analysis.result import Result
 from grbray.analysis.search_columns import table_of
 from grbray.stats.counting import DETECTION_SIGMA, p_value_of, q_values
 
+RESULTS, WINDOWS, PHOTONS = "results.ecsv", "windows.ecsv", "photons.ecsv"
+LIGHT_CURVES, COVERAGE = "lightcurves.ecsv", "coverage.ecsv"
+REJECTED, CONTROL = "rejected.ecsv", "control.ecsv"
+
 
 def result_rows(triggers: Table, rows: Sequence[Result]) -> Table:
     """The triggers, each with its row."""

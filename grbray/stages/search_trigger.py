@@ -1,16 +1,17 @@
 """Searching the archive at one trigger. Its record is stored, so that a rerun need not repeat it."""
 
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import astuple, dataclass, field, replace
 from functools import cache, cached_property
 from typing import ClassVar
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, field_validator
 
-from grbray import storage
+from grbray import __version__, storage
 from grbray.analysis.record import Record, record_of
 from grbray.analysis.result import Result, Status
-from grbray.analysis.trigger import Options, Trigger, analyse_trigger
+from grbray.analysis.sky_limits import sky_limits
+from grbray.analysis.trigger import Options, Outcome, Trigger, analyse_trigger
 from grbray.archive import Archive, DamagedFile
 from grbray.instruments.agile import paper
 from grbray.networks.model import Model
@@ -22,12 +23,16 @@ from grbray.sky.time import DAY
 from grbray.sky.windows import DEFAULT_WINDOWS, LONGEST, PAPER_WINDOW, Window, parse_windows
 from grbray.stages.records import DamagedRecord, read_record, write_record
 from grbray.stages.search_data import Stretches, widest_span
+from grbray.stages.search_skymaps import write_sky_products
 from grbray.stages.stage import digest_of
 from grbray.triggers.sighting import GBM
 
 RECORDS = "records"
+S3_REQUESTS_AT_ONCE = 10  # the size of boto's pool of connections
 _LEAST_BACKGROUND_RATIO = 4  # by default, to the time that the windows span
-_SECONDS_PER_TARGET = 0.04
+_WIDE_ERROR = 5.0  # degrees: a wider circle gets a limit at each position, as a sky map does
+_SECONDS_PER_TARGET = 0.02
+_SECONDS_PER_SQUARE_DEGREE = 2e-4
 _NETWORK_MAPS = 4000  # for each target
 _SECONDS_PER_DAY = 3.0  # to read its files, if they are not in the cache
 
@@ -76,11 +81,26 @@ class Target:
     error_radius: float
     error_containment: float
     position_source: str
+    skymap: str | None
+    prior: SkyPrior | None = field(default=None, compare=False)  # of the sky map, once it is read
 
 
 @cache
 def _record_type() -> TypeAdapter[Record]:
     return TypeAdapter(Record)
+
+
+def record_path(folder: str, row: int, shift: float = 0.0) -> str:
+    return storage.join(folder, RECORDS, f"{row:06}{shift:+.0f}.json")
+
+
+def read_search_record(location: str) -> tuple[str, Record]:
+    """With the digest of its inputs."""
+    stored = read_record(location)
+    try:
+        return str(stored.get("inputs")), _record_type().validate_python(stored)
+    except ValidationError as error:
+        raise DamagedRecord(f"{location} is not the record of a search of version 0.3.0 or later") from error
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,9 +114,10 @@ class TriggerSearch:
     def __call__(self, target: Target) -> tuple[Target, Record]:
         inputs = self._inputs(target) if self.folder else None
         try:
-            record = self._search(target)
+            outcome = self._search(target)
         except DamagedFile as error:
-            record = self._unsearched(Status.DAMAGED_FILE, str(error))
+            outcome = Outcome(self.unsearched(Status.DAMAGED_FILE, str(error)).result)
+        record = Record(outcome.result) if target.shift else self._with_products(target, outcome)
         if self.folder:
             write_record(
                 self._path(target), {"inputs": inputs, **_record_type().dump_python(record, mode="json")}
@@ -106,14 +127,19 @@ class TriggerSearch:
     def seconds(self, targets: list[Target]) -> float:
         """A rough cost on one core, for planning."""
         each = _SECONDS_PER_TARGET + _NETWORK_MAPS * self.model.architecture.seconds_per_map
-        return each * len(targets) + _SECONDS_PER_DAY * len({target.time // DAY for target in targets})
+        area = sum(min(20 * target.error_radius**2, 4e4) for target in targets)
+        return (
+            each * len(targets)
+            + _SECONDS_PER_SQUARE_DEGREE * area
+            + _SECONDS_PER_DAY * len({target.time // DAY for target in targets})
+        )
 
     def settled(self, target: Target) -> Record | None:
         """The record, if the target cannot be searched, or an earlier run saw the same files."""
         longest = max(window.length for window in self._windows(target))
         if not longest <= LONGEST:
             note = f"its time_uncertainty makes a window of {longest:.3g} s, over the limit of {LONGEST:g} s"
-            return self._unsearched(Status.INVALID, note)
+            return self.unsearched(Status.INVALID, note)
         with suppress(DamagedFile):
             spans = [(target.time + start, target.time + stop) for start, stop in self._windows(target)]
             if not any(
@@ -121,10 +147,9 @@ class TriggerSearch:
             ):
                 return self._without_data(self.archive, target)
         if self.folder and storage.exists(self._path(target)):
-            with suppress(DamagedRecord, ValidationError):
-                stored = read_record(self._path(target))
-                if stored.get("inputs") == self._inputs(target):
-                    return _record_type().validate_python(stored)
+            with suppress(DamagedRecord):
+                inputs, record = read_search_record(self._path(target))
+                return record if inputs == self._inputs(target) else None
         return None
 
     @cached_property
@@ -142,31 +167,31 @@ class TriggerSearch:
         )
 
     def _path(self, target: Target) -> str:
-        return storage.join(str(self.folder), RECORDS, f"{target.row:06}{target.shift:+.0f}.json")
+        return record_path(str(self.folder), target.row, target.shift)
 
     def _inputs(self, target: Target) -> str:
         span = widest_span(self._searched(target), self.settings.background_seconds)
-        return digest_of([asdict(target), self.archive.revisions(*span)])
+        return digest_of([astuple(replace(target, prior=None)), self.archive.revisions(*span)])
 
-    def _unsearched(self, status: Status, note: str) -> Record:
+    def unsearched(self, status: Status, note: str) -> Record:
         return Record(Result(status=status, instrument=self.archive.instrument.name, note=note))
 
     def _without_data(self, archive: Archive, target: Target) -> Record:
         missing = archive.missing_kinds(*self._searched(target))
         note = f"no {' or '.join(missing)} file has data for the windows"
-        record = self._unsearched(
+        record = self.unsearched(
             Status.NO_DATA, note if missing else "the files have no time in common there"
         )
         record.result.covered = 0.0
         return record
 
-    def _search(self, target: Target) -> Record:
+    def _search(self, target: Target) -> Outcome:
         settings, searched = self.settings, self._searched(target)
         archive = self.archive.towards(unit_vectors(target.ra, target.dec), *searched)
-        if archive.missing_kinds(*searched):
-            return self._without_data(archive, target)
+        if archive.missing_kinds(*searched) and not archive.observe(*searched, self.irf).flagged:
+            return Outcome(self._without_data(archive, target).result)
         stretch, damaged = self._stretches.around(archive, searched, settings.background_seconds)
-        prior = SkyPrior.circle(
+        prior = target.prior or SkyPrior.circle(
             target.ra,
             target.dec,
             target.error_radius,
@@ -187,4 +212,18 @@ class TriggerSearch:
         result.archive_files = "; ".join(name.rpartition("/")[2] for name in archive.files_used(*searched))
         notes = [result.note, *(f"{name} is damaged, and is left out of the background" for name in damaged)]
         result.note = "; ".join(filter(None, notes)) or None
-        return Record(result) if target.shift else record_of(outcome)
+        return outcome
+
+    def _with_products(self, target: Target, outcome: Outcome) -> Record:
+        if not self.folder:
+            return Record(outcome.result, outcome.windows)
+        view, photons, detection = outcome.view, outcome.photons, outcome.detection
+        limits = None
+        if view and photons is not None and (target.skymap or target.error_radius > _WIDE_ERROR):
+            limits = view.prior, sky_limits(view, photons)
+        labels = {"INSTRUME": self.archive.instrument.name, "CREATOR": f"grbray {__version__}"}
+        labels |= {"DATATYPE": "SIMULATED"} if self.archive.is_simulated else {}
+        write_sky_products(
+            self.folder, target.row, target.time, labels, limits, detection.position if detection else None
+        )
+        return record_of(outcome, limits[1] if limits else None)

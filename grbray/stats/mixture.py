@@ -2,6 +2,7 @@
 
 import numpy as np
 
+STRONG = 4.5  # in log likelihood: an excess that stands on its own, at 3σ
 _STEPS = 30
 
 

@@ -18,7 +18,7 @@ class TriggerCuts(WithPresets):
         "stop": "2019-12-01",
     }
 
-    max_error: float = Field(10.0, ge=0)  # degrees, as published
+    max_error: float = Field(180.0, ge=0)  # degrees, as published
     min_latitude: float = Field(0.0, ge=0, le=90)  # degrees of |b|
     start: str | None = None  # ISO UTC, included
     stop: str | None = None  # ISO UTC, excluded

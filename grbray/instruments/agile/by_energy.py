@@ -1,4 +1,4 @@
-"""AGILE's response by recorded energy, which only simulations need.
+"""AGILE's response by recorded energy, for spectra and simulations.
 
 A few smooth laws of the true energy share out the band's area and PSF. They are scaled so that, for the
 standard photon index, the channels add up to exactly the band's response.

@@ -6,7 +6,14 @@ import numpy as np
 
 from grbray import storage
 from grbray.instruments.agile import listing
-from grbray.instruments.agile.response import ALBEDO_RADIUS, FIELD_OF_VIEW, channel_response, load_response
+from grbray.instruments.agile.by_energy import response_by_energy
+from grbray.instruments.agile.response import (
+    ALBEDO_RADIUS,
+    ENERGY_BAND,
+    FIELD_OF_VIEW,
+    channel_response,
+    load_response,
+)
 from grbray.instruments.agile.rows import pointing_of, read_live
 from grbray.instruments.agile.selection import read_selected, read_span, standard_phasecode
 from grbray.instruments.fits_stream import Columns
@@ -21,6 +28,7 @@ class Agile:
     name = "AGILE-GRID"
     kinds = ("LOG", "EVT")
     file_hint = "file named *.EVT, *.LOG, *.EVT.gz, *.LOG.gz or *.index"
+    band = ENERGY_BAND
     has_network = True
 
     def recognise(self, paths: Sequence[str]) -> list[ArchiveFile]:
@@ -54,4 +62,5 @@ class Agile:
             channel_response(load_response(irf), dispersion),
             Selection(FIELD_OF_VIEW, ALBEDO_RADIUS),
             files.covered(start, stop),
+            by_energy=response_by_energy(load_response(irf), dispersion),
         )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from grbray import storage
 from grbray.instruments.fits_stream import Columns
 from grbray.instruments.lat import joining, listing
-from grbray.instruments.lat.cuts import Cuts
+from grbray.instruments.lat.cuts import ENERGY_BAND, Cuts
 from grbray.instruments.lat.headers import PHOTONS, SPACECRAFT, read_span
 from grbray.instruments.lat.response import channel_response, response_identity
 from grbray.instruments.lat.rows import read_rows, take
@@ -22,6 +22,7 @@ class Lat:
     name = "Fermi-LAT"
     kinds = (SPACECRAFT, PHOTONS)
     file_hint = "Fermi-LAT photon (FT1) or spacecraft (FT2) file"
+    band = ENERGY_BAND
     has_network = False
 
     def recognise(self, paths: Sequence[str]) -> list[ArchiveFile]:
