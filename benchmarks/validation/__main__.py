@@ -4,11 +4,12 @@ import argparse
 import os
 from pathlib import Path
 
-from benchmarks.validation import sections
+from benchmarks.validation import lat, sections
 from benchmarks.validation.search import sections as search_sections
 
 SECTIONS = {
-    section.__name__.replace("_", "-"): section for section in (*search_sections.SECTIONS, *sections.SECTIONS)
+    section.__name__.replace("_", "-"): section
+    for section in (*search_sections.SECTIONS, *sections.SECTIONS, *lat.SECTIONS)
 }
 
 if __name__ == "__main__":

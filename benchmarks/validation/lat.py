@@ -5,34 +5,106 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 from astropy.io import fits
 from astropy.table import Table
 
 from benchmarks.validation.search import added_bursts, alarms
 from benchmarks.validation.search.searcher import Searcher
 from benchmarks.validation.search.sections import light_curve
-from benchmarks.validation.search.skies import MIDDLE
+from benchmarks.validation.search.skies import MIDDLE, Scene
 from benchmarks.validation.sections import Rows
 from grbray.archive import Archive
 from grbray.instruments.observation import Observation
 from grbray.simulation.demo import live_times, visible_position
-from grbray.simulation.lat import BACKGROUND, simulate_observation
+from grbray.simulation.lat import BACKGROUND, empty_observation, simulate_observation
 from grbray.simulation.lat_files import write_archive
+from grbray.simulation.lat_survey import survey_pointing
+from grbray.simulation.sky import Sky
+from grbray.simulation.sources import SteadySource
+from grbray.sky.directions import (
+    Cone,
+    equatorial_to_galactic,
+    longitude_latitude,
+    separations,
+    spread_over_cone,
+)
 from grbray.sky.time import DAY, Instant
 
-_WEEK_G_ISO = 10.0  # gives a week's file 1.5 million photons
+SCENES = {
+    "ordinary, 32 h": {},
+    "ordinary, 6 h": {"hours": 6},
+    "Galactic plane": {"on_plane": True},
+    "steady source of 2e-6": {"steady": 2e-6},
+    "steady source of 2e-5": {"steady": 2e-5},
+    "limb": {"earth_angle": 92, "off_axis": 45},
+    "edge of the field": {"off_axis": 70, "earth_angle": 140},
+    "10° error": {"error": 10, "hours": 12},
+}
+# The sampler needs the sky's intensity in closed form, which the limb's own photons do not have.
+_LIMB_AS_A_LAW = replace(BACKGROUND, limb=((90, 1.6), (95, 1.2), (105, 1.0)))
+_CONE = 20.0
+_WEEK_G_ISO = 11.0  # gives a week's file 1.5 million photons
 _MORE_TRIGGERS = 20
+# A process inherits its parent's peak memory, so a small one stands between.
+_MEASURE = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000)
+"""
 
 
 @cache
 def nova_field(reference: Path) -> Observation:
     archive = Archive(reference / "lat" / "nova")
     return archive.observe(*archive.extent())
+
+
+@cache
+def surveying(hours: float) -> Observation:
+    """Without photons."""
+    span = MIDDLE - 1800 * hours, MIDDLE + 1800 * hours
+    return empty_observation(survey_pointing(*span), span)
+
+
+def lat_scene(
+    hours: float = 32,
+    error: float = 0.1,
+    steady: float = 0.0,
+    off_axis: float = 25.0,
+    earth_angle: float = 135.0,
+    on_plane: bool = False,
+) -> Scene:
+    """The place and time that come nearest to these angles, in a download of 20° or of all the sky."""
+    observation, directions = surveying(hours), spread_over_cone(180, 40_000)
+    height = np.abs(directions @ equatorial_to_galactic()[2])
+    directions, times = (
+        directions[height < 0.01 if on_plane else height > 0.5],
+        MIDDLE + np.arange(0, 5000, 50.0),
+    )
+    misses = sum(
+        (separations(directions, axis) - angle) ** 2
+        for axis, angle in zip(observation.pointing.attitude(times), (off_axis, earth_angle), strict=True)
+    )
+    place, moment = np.unravel_index(np.argmin(misses), misses.shape)
+    direction, time = directions[place], times[moment]
+    ra, dec = map(float, longitude_latitude(direction))
+    selection = replace(observation.selection, cone=Cone(ra, dec, _CONE) if error < 1 else None)
+    sky = Sky(_LIMB_AS_A_LAW, steady_sources=[SteadySource(ra, dec, steady)] if steady else [])
+    return Scene(replace(observation, selection=selection), sky, time, direction, error)
+
+
+def lat_false_alarms(options: argparse.Namespace) -> Rows:
+    """True over stated false-alarm rate of the search, on simulated LAT skies."""
+    for number, (name, scene) in enumerate(SCENES.items()):
+        searches, seed = round(400 * options.scale), options.seed * len(SCENES) + number
+        yield (name,), alarms.in_scene(lat_scene(**scene), None, searches, seed)
 
 
 def lat_flight_triggers(options: argparse.Namespace) -> Rows:
@@ -80,17 +152,23 @@ def lat_week(options: argparse.Namespace) -> Rows:
 def _cold_search(folder: str, rows: list[tuple]) -> dict[str, float]:
     run = tempfile.mkdtemp(dir=folder)
     Table(rows=rows, names=("time", "ra", "dec", "error_radius")).write(f"{run}/triggers.ecsv")
-    command = [sys.executable, "-m", "grbray.cli", "search", f"{run}/triggers.ecsv", "--workers", "1"]
-    command += ["--archive", f"{folder}/week", "--out", f"{run}/out"]
-    started = time.perf_counter()
-    with subprocess.Popen(
-        command, env=os.environ | {"GRBRAY_CACHE": run}, stdout=subprocess.DEVNULL
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    seconds = time.perf_counter() - started
-    return {"wall s": seconds, "CPU s": usage.ru_utime + usage.ru_stime, "MB": usage.ru_maxrss / 1000}
+    words = [
+        "search",
+        f"{run}/triggers.ecsv",
+        "--workers",
+        "1",
+        "--archive",
+        f"{folder}/week",
+        "--out",
+        f"{run}/out",
+    ]
+    measured = subprocess.run(
+        [sys.executable, "-c", _MEASURE, sys.executable, "-m", "grbray.cli", *words],
+        env=os.environ | {"GRBRAY_CACHE": run},
+        stdout=subprocess.PIPE,
+        check=True,
+    )
+    return dict(zip(("wall s", "CPU s", "MB"), map(float, measured.stdout.split()), strict=True))
 
 
-SECTIONS = (lat_flight_triggers, lat_fluences, lat_week)
+SECTIONS = (lat_false_alarms, lat_flight_triggers, lat_fluences, lat_week)

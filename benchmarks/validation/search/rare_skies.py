@@ -15,9 +15,9 @@ import numpy as np
 from scipy import stats
 from scipy.special import expit, logsumexp
 
-from benchmarks.validation.search.neighbourhood import Neighbourhood, area_towards, band_psf
+from benchmarks.validation.search.neighbourhood import Neighbourhood, Sight
 from benchmarks.validation.search.skies import Scene
-from grbray.sky.directions import Field, deproject, separations
+from grbray.sky.directions import Field, deproject
 from grbray.sky.events import Events
 
 _STRENGTHS = np.array([2.0, 3, 4, 5, 6])  # expected significances of the excesses
@@ -146,9 +146,8 @@ def _contrasts(scene: Scene, edges: np.ndarray) -> tuple[Neighbourhood, np.ndarr
     positions = local @ Field.towards(scene.direction).equatorial_axes
     reach = response.psf_radii[np.argmax(response.enclosed.min(axis=(0, 1)) >= _PSF_SHARE)]
     near = Neighbourhood.of(scene, offsets[-1] + reach, edges)
-    boresight, blur = observation.pointing.attitude(near.places.time)[0], 2.5 * width / np.sqrt(count)
+    sight, blur = Sight(observation, near.places), 2.5 * width / np.sqrt(count)
     contrasts = np.empty((len(near.places), count), np.float32, order="F")
     for number, position in enumerate(positions):
-        psf = band_psf(observation, np.hypot(separations(near.places.directions, position), blur))
-        contrasts[:, number] = psf * area_towards(observation, position, boresight) / near.diffuse
+        contrasts[:, number] = sight.source(position, blur) / near.diffuse
     return near, np.ascontiguousarray(contrasts)
