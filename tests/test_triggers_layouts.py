@@ -13,6 +13,8 @@ from astropy.io import fits
 from astropy.table import MaskedColumn, QTable, Table
 from astropy.time import Time
 from astropy.utils import iers
+from hypothesis import given
+from hypothesis import strategies as st
 
 from grbray.errors import GrbrayError
 from grbray.triggers.read import given_triggers, read_triggers
@@ -65,6 +67,8 @@ def assert_is_the_burst(found, containment=0.68):
         ("time", "20180222T202327"),
         ("time (TAI)", TAI.iso),
         ("time,timesys", f"{TT.isot},TT"),
+        ("time,clock", f"{MET},MET"),
+        ("date (TT),time", TT.iso.replace(" ", ",")),
         ("time,time_zone", f"{UTC},UTC"),
         ("Date (dd/mm/yyyy),Time (hh:mm:ss)", "22/02/2018,20:23:27"),
         ("date,UT", "20180222,20:23:27"),
@@ -89,6 +93,7 @@ def test_times(read, headings, cells):
         ("RA (B1950),Dec (B1950),error", f"{B1950},0.05"),
         ("RA1950,DE1950,error", f"{B1950},0.05"),
         ("ra,dec,equinox,error", f"{B1950},1950.0,0.05"),
+        ("ra,dec,system,error", f"{B1950},FK4,0.05"),
         ("ra,dec,frame,error", "217.655,-0.6475,icrs,0.05"),
         ("_RAJ2000,_DEJ2000,RAB1950,DEB1950,error", f"217.655,-0.6475,{B1950},0.05"),
         ("RA_ICRS,DE_ICRS,GLON,GLAT,ePos", f"217.655,-0.6475,{LB},0.05"),
@@ -158,6 +163,7 @@ Byte-by-byte Description of file: t1.txt
         VIZIER,
         VIZIER.replace("\tTime\t", "\tObs\t"),
         JOURNAL,
+        f"time,ra,dec,error,15-25 keV,25-50 keV,note\n{UTC},{REST},n/a,n/a,seen 3 arcmin off in MET\n",
         f"| time | ra | dec | error |\n|:--|--:|--:|---|\n| {UTC} | {REST.replace(',', ' | ')} |\n",
         f"# time ra dec error [arcmin]\n{UTC.replace('T', ' ')} 217.655 -0.6475 3\n",
         f"#time,ra,dec,error\n#,deg,deg,arcsec\n{UTC},217.655,-0.6475,180\n",
@@ -186,9 +192,15 @@ def test_text_layouts(read, text):
         ("time,MJD,ra,dec", f"{UTC},{TT.mjd},1,2", "but 'MJD' gives"),
         ("date,time,ra,dec", f"2018-02-24,{UTC},1,2", "but 'date' gives"),
         ("date,time,MJD,ra,dec", "2018-02-22,20:23:27,58175,1,2", "but 'MJD' gives"),
+        ("TRIGTIME,ra,dec", "541023812,1,2", "has no epoch"),
+        ("time,mission,ra,dec", "541023812,Fermi,1,2", "has no epoch"),
+        ("MET,instrument,ra,dec", "541023812,Swift/BAT,1,2", "drifts"),
+        ("time,ra,dec,error\n,,,furlong", f"{UTC},1,2,3", "furlong"),
+        ("time,ra,dec,error\nUTC,deg,deg,1/60 deg", f"{UTC},1,2,3", "cannot use '1'"),
+        ("time,ra,dec,size (arcmin)", f"{UTC},1,2,3", "may be an error"),
         ("mjd,ra,dec", "58171,1,2", "no time of day"),
         ("time,ra,dec", "20:23:27,1,2", "has no date"),
-        ("time,tz,ra,dec", f"{UTC},CET,1,2", "cannot use 'cet'"),
+        ("time,tz,ra,dec", f"{UTC},CET,1,2", "'tz' may qualify the time, but 'CET'"),
         ("time,ms,ra,dec", f"{UTC},250,1,2", "'ms' may be a part of 'time'"),
         ("time,ra,,,dec,,", f"{UTC},14,30,37,10,38,49", "column 3 has no heading"),
         ("time,ra,m,s,dec,m,s", f"{UTC},14,30,37,10,38,49", "'m' may be a part of 'ra'"),
@@ -196,7 +208,7 @@ def test_text_layouts(read, text):
         ("time,ra (deg),dec", f"{UTC},14:30:37,2", "looks like hours"),
         ("time,ra (hms),dec", f"{UTC},14.3037,2", "not written as hms"),
         ("time,ra (J2000),dec (B1950)", f"{UTC},1,2", "B1950 and J2000"),
-        ("time,ra,dec,frame", f"{UTC},1,2,galactic", "frame galactic"),
+        ("time,ra,dec,frame", f"{UTC},1,2,galactic", "'frame' may qualify the ra"),
         ("time,ra (rad),dec (rad),error", f"{UTC},1,1,0.1", "no unit is stated"),
         ("time,ra,dec,error (s)", f"{UTC},1,2,3", "cannot use 's'"),
         ("time,ra,dec,error (3 sigma)", f"{UTC},1,2,3", "cannot use '3'"),
@@ -231,6 +243,7 @@ def test_what_is_not_fully_understood_is_refused_by_name(read, headings, cells, 
         (f"time,ra,dec,error,l,b\n{UTC},{REST},1,2", "ra=ra,dec=dec"),
         (f"time,ra,dec,error,sys_err\n{UTC},{REST},1", "ignore=sys_err"),
         (f"# in arcmin\ntime,ra,dec,error (1 sigma)\n{UTC},217.655,-0.6475,3", "error=error:arcmin 68%"),
+        (f"name,time,ra,dec,error\nGRB180101A,{UTC},{REST}", "time=time:UTC"),
         (f"day,clock,ra,dec,error\n2018-02-22,20:23:27,{REST}", "date=day,time=clock"),
     ],
 )
@@ -370,6 +383,7 @@ def test_votables_that_cannot_be_used(read, text, cause):
 
 def test_typed_cells_keep_their_precision_and_their_masks():
     table = Table({"mjd": np.float32([WHEN.mjd] * 2), "ra": MaskedColumn([1, 2], mask=[0, 1]), "dec": [0, 0]})
+    table.meta["weights"] = np.arange(3)
     found = read_triggers(table)
     (row,) = found.table
     assert 0 < (WHEN.unix - Time(row["trigger_time"]).unix) < row["time_uncertainty"] < 900
@@ -433,3 +447,19 @@ def test_absurd_values_are_refused_plainly(value, position):
         given_triggers(None, *arguments)
     with pytest.raises(GrbrayError):
         read_triggers(value)
+
+
+CELLS = st.one_of(
+    st.text("0123456789eE+-.,: hdmTZ/'", max_size=12), st.floats(), st.integers(), st.text(max_size=4)
+)
+
+
+@given(st.lists(st.tuples(st.integers(1, 6), CELLS), min_size=20, max_size=20))
+def test_any_cell_costs_at_most_its_row(spoilt):
+    rows = [["sound", UTC, 217.655, -0.6475, 0.05, 0, 0.68] for _ in range(len(spoilt) + 1)]
+    for number, (place, cell) in enumerate(spoilt):
+        rows[number][0], rows[number][place] = f"spoilt {number}", cell
+    names = ["name", "time", "ra", "dec", "error", "time_uncertainty", "containment"]
+    found = read_triggers(Table(np.array(rows, object), names=names))
+    assert "sound" in found.table["name"]
+    assert len(found.table) + len(found.rejected) == len(rows)

@@ -192,3 +192,8 @@ def test_an_update_from_any_mission_replaces(read, texts):
 )
 def test_a_missing_radius_is_assumed(read, text, radius):
     assert bursts(read(text), "error_assumed") == [(TIME, 120, radius, True)]
+
+
+def test_a_number_used_again_is_another_trigger(read):
+    texts = (voevent("GECAM#FLT", time=f"{year}-05-15T04:10:20", Trigger_Number=8) for year in (2021, 2023))
+    assert len(read(*texts).table) == 2

@@ -183,3 +183,9 @@ def test_the_ipn_map_against_its_pixels(reference):
     grid = HEALPix(2048, "ring")
     density = sky.density_at(np.transpose(grid.healpix_to_xyz(filled)))
     assert density * grid.pixel_area.value == pytest.approx(pixels[filled] / pixels.sum(), rel=1e-4)
+
+
+@pytest.mark.parametrize(("origin", "rows"), [({"ORIGIN": "LIGO/Virgo"}, 2), ({"TELESCOP": "IPN"}, 1)])
+def test_a_burst_merges_with_its_own_map_but_not_with_a_waves(saved, origin, rows):
+    burst = Table([{"time": TIME, "ra": CENTRE[0], "dec": CENTRE[1], "error": 0.1}])
+    assert len(read_triggers([saved(as_fits({"PROB": NESTED}, **origin)), burst]).table) == rows

@@ -75,6 +75,8 @@ class _Entries:
         source: str,
         assumed: float,
     ) -> Position | None:
+        if headings == ("ra", "dec") and "ra" not in self._indices:
+            headings = ("lii", "bii")
         if not all(self.text(row, heading) for heading in headings):
             return None
         return located(self._pair(headings).read(row), radius, containment, source, assumed)
@@ -89,7 +91,9 @@ class _Entries:
         return TimeColumn(self._column(heading), self._sheet, bare_days=True)
 
     def _paired(self, headings: tuple[str, str]) -> PositionColumns:
-        return PositionColumns(self._column(headings[0]), self._column(headings[1]), self._sheet)
+        return PositionColumns(
+            self._column(headings[0]), self._column(headings[1]), self._sheet, galactic=headings[0] == "lii"
+        )
 
     def _angled(self, heading: str, usual_unit: float) -> AngleColumn:
         return AngleColumn(self._column(heading), "error", usual_unit)
@@ -150,8 +154,8 @@ def _fermi_gbm(table: _Entries, row: Row) -> Sighting:
     kinds = {table.text(row, "trigger_type").upper(), *(name[1] for name in names)} - {"", "bn", "GRB"}
     if kinds:
         raise GrbrayError(f"not a burst: GBM classed it as {min(kinds)}")
-    timed = bool(table.text(row, "trigger_time"))
-    time = table.time(row, "trigger_time") if timed else _time_in_gbm_name(names[0])
+    timed = table.text(row, "trigger_time") or table.text(row, "time")
+    time = table.time(row, "trigger_time", "time") if timed else _time_in_gbm_name(names[0])
     for name in names:
         if abs(_time_in_gbm_name(name).earliest.agile - time.earliest.agile) > DAY / 24:
             raise GrbrayError(f"the time {time.earliest} contradicts the name {name[0]}")
@@ -243,8 +247,10 @@ _CATALOGUES = (
     Catalogue(
         ("name", "trigger_met|time", "ra", "dec", r"gcn_name|trigger_met|l(ike|le)_\w+"), _heasarc_lat, True
     ),
-    Catalogue(("trigger_name", "ra", "dec", "trigger_time|error_radius|t90|fluence"), _fermi_gbm, True),
-    Catalogue(("name", "trigger_time", "ra", "dec"), _fermi_gbm, True),
+    Catalogue(
+        ("trigger_name", "ra|lii", "dec|bii", "trigger_time|error_radius|t90|fluence"), _fermi_gbm, True
+    ),
+    Catalogue(("name", "ra|lii", "dec|bii", "trigger_time|t90_start|flux_64|flnc_\\w+"), _fermi_gbm, True),
     Catalogue(("grbname", "trig_time_utc", "ra_ground", "dec_ground"), _swift_bat),
     Catalogue(("grb", "time", "(bat|xrt) ra", "(bat|xrt) dec"), _swift_table),
     Catalogue(("grb_name", "t0|mjd", "ra", "decl", "pos_error"), _grbweb),

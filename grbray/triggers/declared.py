@@ -37,7 +37,7 @@ def j2000(place: SkyCoord | BaseCoordinateFrame) -> tuple[np.ndarray, np.ndarray
 
 def declared_by_keywords(keywords: Mapping[str, Any]) -> Declared:
     """What the FITS keywords for time and frame say, in a header or in any table's metadata."""
-    keys = {str(key).upper(): value for key, value in keywords.items() if value not in ("", None)}
+    keys = {str(key).upper(): value for key, value in keywords.items() if np.isscalar(value) and value != ""}
     place = keys.get("TREFPOS", keys.get("TIMEREF"))
     scale = _scale(keys.get("TIMESYS", keys.get("TIMESCALE", keys.get("TIME_SCALE", ""))), place)
     systems = (keys.get(key) for key in ("RADESYS", "RADECSYS", "FRAME"))

@@ -23,8 +23,6 @@ from grbray.triggers.voevents import from_voevent
 
 Entry: TypeAlias = Sighting | Notice | Rejection
 
-_OWN_COLUMNS = 13  # at most, in a list of triggers
-
 
 @dataclass
 class EntryReader:
@@ -157,11 +155,10 @@ def is_own_output(location: storage.Location) -> bool:
     sheets = EntryReader(Choices())._sheets(content)
     if len(sheets) != 1 or _lists_rejections(sheets[0]):
         return len(sheets) == 1
-    headings = [field.heading for field in sheets[0].fields]
-    if (
-        not is_own(sheets[0])
-        or "sources" not in headings
-        or not set(headings[_OWN_COLUMNS - 1 :]) <= {"skymap"}
+    headings = [field.bare for field in sheets[0].fields]
+    if not is_own(sheets[0]) or headings[headings.index("sources") :] not in (
+        ["sources"],
+        ["sources", "skymap"],
     ):
         return False
     return all(row[headings.index("sources")] for row in sheets[0].rows)

@@ -10,7 +10,7 @@ from datetime import date, datetime, time, timedelta
 from typing import TypeAlias
 
 from grbray.errors import GrbrayError
-from grbray.triggers.cells import DEGREES_IN, Cell, plain_marks
+from grbray.triggers.cells import DEGREES_IN, Cell, is_missing, plain_marks
 from grbray.triggers.sheet import Field, Row, Sheet
 
 IsHeader: TypeAlias = Callable[[list[Field]], bool]
@@ -19,10 +19,12 @@ MAX_CELLS = 10_000_000  # of a workbook
 
 _DELIMITERS = ("\t", "|", ";", ",", " ")
 _HEADER_WITHIN = 2000  # lines
+_LONGEST_HEADER = 100_000  # characters
 _HEASARC_FOOTER = re.compile(r"Number of (rows|columns):|BatchEnd$")
 _VIZIER_COLUMN = re.compile(r"(?m)^#Column\t(\S+)\t\S+\t(.*)$")
 _RULE = re.compile(r"[-+=:|\s]*")
-_VALUE = re.compile(r"[-+−]?\.?\d(?!\d ?%| ?-?(sigma|σ))")
+_NUMBER = re.compile(r"[-+−]?[\d.][-+\d.,:eE ]*")
+_TIME = re.compile(r".{,30}\d:\d\d|(\w+ )?\d{5}")
 _UNIT_WORDS = {*DEGREES_IN, "h", "hh", "hours", "hms", "s", "d", "utc", "ut", "tt", "tai", "mjd", "jd", "met"}
 _UNIT_WORDS |= {"gps", "unix", "j2000", "b1950", "tdb"}
 
@@ -39,18 +41,27 @@ def sheets_from_text(text: str, is_header: IsHeader) -> list[Sheet]:
     lines = io.StringIO(text, newline=None).readlines()
     described = dict(_VIZIER_COLUMN.findall("".join(lines[:_HEADER_WITHIN])))
     for index, line in enumerate(lines[:_HEADER_WITHIN]):
-        if line.startswith("#Column\t"):
+        if line.startswith("#Column\t") or len(line) > _LONGEST_HEADER:
             continue
         for delimiter in _DELIMITERS:
             # Prose also splits at spaces, but has punctuation.
             if delimiter == " " and re.search("[,;:|]", re.sub(r"\(.*?\)|\[.*?\]", "", line)):
                 continue
             headings = _words(line.lstrip("#")) if delimiter == " " else _cells(line.lstrip("#"), delimiter)
+            if _holds_values(headings):
+                continue
             if is_header(fields := [_field(heading, described.get(heading, "")) for heading in headings]):
                 rows = _text_rows(lines[index + 1 :], delimiter, len(fields))
                 titles = _VIZIER_COLUMN.sub("", "".join(lines[:index]))
                 return _sheets(fields, rows, titles, is_header, spaced=delimiter == " ")
     return []
+
+
+def _holds_values(cells: Row) -> bool:
+    """Whether this is a row of data, and not of headings, units or prose."""
+    filled = [text for cell in cells if (text := str(cell))]
+    numbers = sum(bool(_NUMBER.fullmatch(text)) for text in filled)
+    return numbers >= max(len(filled) / 2, 2) or (len(filled) > 1 and any(map(_TIME.match, filled)))
 
 
 def likely_headings(text: str) -> str:
@@ -62,7 +73,7 @@ def likely_headings(text: str) -> str:
 
 def sheets_from_grid(grid: Grid, is_header: IsHeader) -> list[Sheet]:
     for index, row in enumerate(grid.rows[:_HEADER_WITHIN]):
-        if is_header(fields := [Field(str(cell)) for cell in row]):
+        if not _holds_values(row) and is_header(fields := [Field(str(cell)) for cell in row]):
             titles = "\n".join(" ".join(map(str, title)) for title in grid.rows[:index])
             return _sheets(fields, grid.rows[index + 1 :], titles, is_header, spaced=False)
     return []
@@ -141,7 +152,7 @@ def _sheets(
         if all(_RULE.fullmatch(text) for text in filled) or _HEASARC_FOOTER.match(filled[0]):
             continue
         comment = texts[0].startswith("#")
-        if not any(_VALUE.match(text) for text in filled):
+        if not _holds_values(filled):
             words = [texts[0].lstrip("# "), *texts[1:]]
             words = words[spaced and not words[0] :]
             header = [Field(word) for word in words]
@@ -152,7 +163,7 @@ def _sheets(
                 inherited = sheet.fields if repeated else []
                 continue
             if not sheet.rows and _are_units(words, len(sheet.fields), exact=spaced or comment):
-                units = [*words, *[""] * len(sheet.fields)]
+                units = ["" if is_missing(word) else word for word in words] + [""] * len(sheet.fields)
                 pairs = zip(sheet.fields, units, strict=False)
                 sheet.fields[:] = [replace(one, unit=f"{one.unit} {unit}".strip()) for one, unit in pairs]
                 continue
@@ -172,8 +183,9 @@ def _sheets(
 
 
 def _are_units(cells: list[str], width: int, exact: bool) -> bool:
+    cells = cells or [""]
     words = re.findall(r"[a-z]\w*|°|^['\"]$", plain_marks("\n".join(cells)).lower(), re.MULTILINE)
-    return bool(_UNIT_WORDS.intersection(words)) and (len(cells) == width or not exact)
+    return bool(_UNIT_WORDS.intersection(words) or not cells[0]) and (len(cells) == width or not exact)
 
 
 def _field(heading: str, comment: str) -> Field:

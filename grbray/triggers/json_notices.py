@@ -9,9 +9,9 @@ from grbray.sky.time import Instant
 from grbray.triggers import missions, skymaps
 from grbray.triggers.cells import is_missing, number
 from grbray.triggers.declared import as_cell
-from grbray.triggers.missions import BURST, LVK, Instrument, has_word
+from grbray.triggers.missions import BURST, Instrument, has_word
 from grbray.triggers.notices import Notice, time_of_issue
-from grbray.triggers.sighting import GBM, Position
+from grbray.triggers.sighting import GBM, LVK, Position
 
 _MARKS = {"$schema", "alert_type", "alert_tense", "alert_datetime", "ra_dec_error", "healpix_file"}
 _RADII = (

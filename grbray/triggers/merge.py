@@ -10,7 +10,7 @@ import numpy as np
 from grbray.sky.directions import unit_vectors
 from grbray.sky.time import DAY
 from grbray.triggers.catalogues import GRBWEB_GBM
-from grbray.triggers.sighting import GBM, WITH_SYSTEMATIC, Position, Rejection, Sighting
+from grbray.triggers.sighting import GBM, LVK, OTHER_MAP, WITH_SYSTEMATIC, Position, Rejection, Sighting
 
 COINCIDENCE = 300.0  # seconds between two instruments' triggers on one burst
 PRECISE = 1.0  # seconds
@@ -111,12 +111,17 @@ def _offsets(first: Position | None, others: list[Position | None]) -> tuple[np.
 
 
 def _distinct(first: Sighting, second: Sighting) -> bool:
-    if first.origin == second.origin:
+    if first.origin == second.origin or _stands_alone(first) != _stands_alone(second):
         return True
     # Where BAT triggered twice, Swift's two catalogues may list one burst under different numbers.
     if first.gcn_name and first.gcn_name == second.gcn_name:
         return False
     return any(a.scheme == b.scheme and a != b for a in first.identifiers for b in second.identifiers)
+
+
+def _stands_alone(sighting: Sighting) -> bool:
+    """A burst within a gravitational wave's region may be chance, and must not take that region's place."""
+    return bool(sighting.position and sighting.position.source in (LVK, OTHER_MAP))
 
 
 def _combine(group: list[Sighting]) -> Sighting:

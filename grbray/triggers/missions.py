@@ -10,12 +10,12 @@ from grbray.triggers.sighting import (
     ASSUMED_XRT,
     GBM,
     LAT,
+    LVK,
     WITH_SYSTEMATIC,
     Position,
     located,
 )
 
-LVK = "LVK"
 FINAL = 3  # the last stage of a notice
 BURST = "burst"  # as a verdict
 LOST_LOCK = "not a burst: the star tracker had lost lock"
@@ -29,7 +29,6 @@ _MISSIONS = {
     "integral": "INTEGRAL",
     "gecam": "GECAM",
     "agile": "AGILE",
-    "amon|icecube": "AMON",
     "lvc|lvk|igwn|ligo": LVK,
 }
 _DETECTORS = {"GBM": "Fermi", "LAT": "Fermi", "BAT": "Swift", "XRT": "Swift", "UVOT": "Swift", "WXT": "EP"}
@@ -41,7 +40,7 @@ _STAGES = {"ql|quick ?look": -1, "gnd|ground": 1, "refined": 2, "fin|final|offli
 _NOT_BURSTS = {
     "a report on a monitored source": (
         {25, 37, 57, 84, 108, 118, 123, 125, 133, 135, 141},
-        "monitor|known|flare|trans|transient",
+        "monitor|known|flare|(bat|lat|gbm|asm|agile) trans(ient)?",
     ),
     "a report of the spacecraft's pointing": (
         {46, 47, 51, 65, 66, 83, 94, 95, 96, 103, 104, 107, 126, 129},
@@ -49,7 +48,7 @@ _NOT_BURSTS = {
     ),
     "a data product, not a position": (
         {62, 63, 64, 68, 69, 70, 71, 72, 73, 76, 77, 78, 79, 80, 85, 86, 87, 88, 89, 90, 91, 92, 93},
-        "nack|light ?curve|scaled ?map|spectrum|spec|image|centroid|thresh ?pix|sper|dark ?burst|dburst"
+        "nack|lc|light ?curve|scaled ?map|spectrum|spec|image|centroid|thresh ?pix|sper|dark ?burst|dburst"
         "|f ?chart|finding|src ?list|source list|alarm|emergency",
     ),
     "a counterpart, timed by its observation": ({45, 154}, "counterpart|cntrpart"),

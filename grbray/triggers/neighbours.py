@@ -5,8 +5,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from grbray.errors import GrbrayError
-from grbray.triggers.cells import Cell, as_text, is_missing, plain_marks
-from grbray.triggers.headings import SUGGESTION, Column, qualifiers
+from grbray.triggers.cells import DEGREES_IN, Cell, as_text, is_missing, plain_marks
+from grbray.triggers.headings import (
+    CLOCK_WORDS,
+    FRAME_WORDS,
+    SCALE_WORDS,
+    SECONDS_IN,
+    SUGGESTION,
+    Column,
+    qualifiers,
+)
 from grbray.triggers.sheet import Field, Sheet
 
 _MINUTES, _SECONDS = "(m|mm|min|minutes?|am|arcmin|')", '(s|ss|sec|seconds?|as|arcsec|")'
@@ -29,14 +37,23 @@ _MODIFIERS = {
     r"frame|equinox|epoch|rade?c?sys|coo(rd|rdinate)? ?(sys|system|frame)|(coord|pos) ?units?": ("ra", "dec"),
     r"ra ?units?": ("ra",),
     r"dec ?units?": ("dec",),
-    r"((pos )?(err|error|radius|error radius) ?)?units?": ("error",),
+    r"((pos )?(err|error|radius|error radius) ?)?units?|n ?sigma": ("error",),
 }
+# The same, under whatever heading.
+_TELLING_VALUES = {
+    "tt|tai|tdb|met|gps|unix|m?jd": ("time", "date"),
+    r"b1950(\.0)?|fk4|galactic|ecliptic": ("ra", "dec"),
+    "rad(ians?)?": ("ra", "dec", "error"),
+    "arc(min|sec)": ("error",),
+}
+_USABLE = {*CLOCK_WORDS, *SCALE_WORDS, *FRAME_WORDS, *DEGREES_IN, *SECONDS_IN, "iso", "isot", "hms", "dms"}
 _FRAGMENT = re.compile(
     rf"|unnamed:?\d+|column\d+|{_MINUTES}|{_SECONDS}|ms|msec|milli\w*|micro\w*|us|ns|\w*frac\w*|sign|am/?pm"
     r"|(time|t0?)?offset"
 )
 _ERROR_WORD = re.compile(
     r"err(or)?|unc(ert\w*)?|radius|^e_|^r_?\d\d$|major|(pos|loc)\w*(sig|acc)|sig\w*(pos|loc)"
+    r"|accuracy|locali[sz]ation|area"
 )
 _OTHER_QUANTITY = re.compile(
     r"t_?(50|90|100)|dur|fl(ux|uence|nc)|pflx|peak|redshift|^z$|^dm|energy|iso|index|alpha|beta|mag|rate|count"
@@ -94,27 +111,43 @@ def with_modifiers(
     """Add the value of a column such as `timesys` or `error_unit` to the headings that it speaks of."""
     roles = dict(roles)
     for column in unused:
-        name = column.field.bare.replace("_", " ")
-        for pattern, targets in _MODIFIERS.items():
-            if not re.fullmatch(pattern, name):
-                continue
-            values = {as_text(row[column.index]) for row in sheet.rows if not is_missing(row[column.index])}
-            meanings = {qualifiers(value) for value in values}
-            if name == "timescale" and all(re.fullmatch(r"[\d.]+", value) for value in values):
-                continue  # how long a trigger integrated
-            if len(meanings) > 1:
-                raise _not_understood(column, f"differs between rows, and may qualify the {targets[0]}")
-            words = next(iter(meanings), ())
-            for role in roles.keys() & targets:
-                roles[role] = [
-                    replace(one, words=one.words + words, field=_beside(one.field, column))
-                    for one in roles[role]
-                ]
+        values = _values(column, sheet)
+        if not (targets := _targets(column, values)):
+            continue
+        meanings = {qualifiers(value) for value in values}
+        if len(meanings) > 1:
+            raise _not_understood(column, f"differs between rows, and may qualify the {targets[0]}")
+        words = next(iter(meanings), ())
+        if not _USABLE.issuperset(words):
+            raise _not_understood(column, f"may qualify the {targets[0]}, but '{min(values)}' cannot be used")
+        for role in roles.keys() & targets:
+            roles[role] = [replace(one, words=one.words + words) for one in roles[role]]
     return roles
 
 
-def _beside(field: Field, modifier: Column) -> Field:
-    return replace(field, description=f"{field.description} (see {modifier.heading})")
+def _values(column: Column, sheet: Sheet) -> set[str]:
+    rows = (row for row in sheet.rows if not str(row[0]).startswith("#"))
+    return {as_text(row[column.index]) for row in rows if not is_missing(row[column.index])}
+
+
+def _targets(column: Column, values: set[str]) -> tuple[str, ...]:
+    for pattern, targets in _TELLING_VALUES.items():
+        if any(re.fullmatch(pattern, value.lower()) for value in values) and len(values) < 5:
+            return targets
+    name = column.field.bare.replace("_", " ")
+    if name == "timescale" and all(re.fullmatch(r"[\d.]+", value) for value in values):
+        return ()  # how long a trigger integrated
+    return next((targets for pattern, targets in _MODIFIERS.items() if re.fullmatch(pattern, name)), ())
+
+
+def named_mission(unused: list[Column], sheet: Sheet) -> str:
+    """A mission with a clock of its own, if a column says that the triggers are that mission's."""
+    for column in unused:
+        if re.fullmatch("mission|instrume(nt)?|telescope?|satellite|observatory|detector", column.stem):
+            named = re.findall("swift|bat|fermi|gbm|lat", " ".join(_values(column, sheet)).lower())
+            if named:
+                return "Swift" if {"swift", "bat"} & set(named) else "Fermi"
+    return ""
 
 
 def refuse_fragments(roles: dict[str, list[Column]], unused: list[Column], sheet: Sheet) -> None:
@@ -124,8 +157,7 @@ def refuse_fragments(roles: dict[str, list[Column]], unused: list[Column], sheet
     }
     for column in unused:
         name, owner = _squeezed(column.heading), before.get(column.index - 1)
-        cells = [as_text(row[column.index]) for row in sheet.rows if not is_missing(row[column.index])]
-        if not any(re.fullmatch(r"[-+\d.,]+|[AaPp][Mm]|[NnSs]", cell) for cell in cells):
+        if not any(re.fullmatch(r"[-+\d.,]+|[AaPp][Mm]|[NnSs]", cell) for cell in _values(column, sheet)):
             continue
         if owner and _FRAGMENT.fullmatch(name):
             raise _not_understood(column, f"may be a part of '{owner.heading}'")
@@ -156,10 +188,15 @@ def refuse_unread_errors(error: Column | None, unused: list[Column], columns: li
         of = _squeezed(_ERROR_WORD.sub("", name))
         if _OTHER_QUANTITY.search(of) or (of in others and _ERROR_WORD.search(name) and of):
             continue
-        marked = _ERROR_WORD.search(name) or column.field.ucd.startswith(
-            ("stat.error;pos", "pos.errorEllipse")
+        small = {"arcmin", "arcsec"} & {*column.words} or (column.field.degrees or 1) < 1
+        marked = (
+            small
+            or _ERROR_WORD.search(name)
+            or column.field.ucd.startswith(("stat.error;pos", "pos.errorEllipse"))
         )
-        if re.match(r"(pos|err\w*)?_?sys(t|tematic)?(_?(err|unc)\w*)?$", name) or (marked and not error):
+        if re.fullmatch(r"(pos|err\w*)?sys(t|tematic)?((err|unc)\w*)?", column.stem) or (
+            marked and not error
+        ):
             raise GrbrayError(
                 f"'{column.heading}' may be an error of the position: name it error_radius, "
                 f"give --columns 'ignore={column.heading}', or {SUGGESTION}"

@@ -9,7 +9,7 @@ from typing import Literal
 from scipy.cluster.hierarchy import DisjointSet
 
 from grbray.errors import GrbrayError
-from grbray.sky.time import Instant
+from grbray.sky.time import DAY, Instant
 from grbray.triggers.missions import BURST, Instrument
 from grbray.triggers.sighting import GBM, Identifier, NameRank, Position, Rejection, Sighting, name_from_time
 
@@ -79,7 +79,7 @@ def resolve(notices: Iterable[Notice]) -> tuple[list[Sighting], list[Rejection],
             else:
                 by_instrument[notice.instrument.name].append(notice)
         void |= {notice.name: verdict for notice in trigger if verdict != BURST}
-        sightings += [_latest(group) for group in by_instrument.values()]
+        sightings += [_latest(event) for group in by_instrument.values() for event in _events(group)]
     return sightings, rejections, void
 
 
@@ -99,6 +99,22 @@ def _triggers(notices: list[Notice]) -> list[list[Notice]]:
         for key in keys:
             links.merge(index, first_with.setdefault(key, index))
     return [[notices[index] for index in sorted(members)] for members in links.subsets()]
+
+
+def _events(notices: list[Notice]) -> list[list[Notice]]:
+    """Some missions use a number again, so notices that are days apart are of two triggers."""
+    events: list[list[Notice]] = []
+    for notice in notices:
+        same = (event for event in events if abs(_seconds(event[0]) - _seconds(notice)) <= DAY)
+        if event := next(same, None):
+            event.append(notice)
+        else:
+            events.append([notice])
+    return events
+
+
+def _seconds(notice: Notice) -> float:
+    return notice.time.agile if notice.time else 0.0
 
 
 def _latest(notices: list[Notice]) -> Sighting:

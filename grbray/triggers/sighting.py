@@ -13,6 +13,7 @@ from grbray.sky.time import Instant
 GBM = "Fermi-GBM"  # as a position's source: its error is statistical only
 WITH_SYSTEMATIC = " with systematic"
 LAT = "Fermi-LAT"
+LVK, OTHER_MAP = "LVK", "sky map"
 # Degrees, for a position that comes without an error.
 ASSUMED_XRT, ASSUMED_BAT, ASSUMED_OTHER, ASSUMED_GBM = 0.002, 0.05, 1.0, 5.0
 _GBM_WIDTH = gaussian_width(GBM_SYSTEMATIC_ERROR[0][1], 0.68)  # for most of its bursts

@@ -21,9 +21,9 @@ from grbray.sky.time import CLOCKS, SCALES, Instant
 from grbray.triggers import files
 from grbray.triggers.cells import number
 from grbray.triggers.declared import declared_by_keywords
-from grbray.triggers.missions import FINAL, LVK, Instrument
+from grbray.triggers.missions import FINAL, Instrument
 from grbray.triggers.notices import Notice, time_of_issue
-from grbray.triggers.sighting import GBM, WITH_SYSTEMATIC, Position
+from grbray.triggers.sighting import GBM, LVK, OTHER_MAP, WITH_SYSTEMATIC, Position
 
 CONTAINMENT = 0.9  # of the area for which a map's radius stands
 MAX_NSIDE = 4096  # of a flat map
@@ -79,7 +79,7 @@ def decoded(text: str) -> MapFile:
 def position_of(sky: SkyMap, instrument: Instrument, address: str) -> Position:
     ra, dec = (round(float(angle), 6) for angle in longitude_latitude(sky.best_direction))
     # GBM's maps are convolved with its systematic error.
-    source = instrument.name + WITH_SYSTEMATIC * (instrument.name == GBM) or "sky map"
+    source = instrument.name + WITH_SYSTEMATIC * (instrument.name == GBM) or OTHER_MAP
     return Position(ra, dec, round(sky.equal_radius(CONTAINMENT), 6), CONTAINMENT, source, skymap=address)
 
 

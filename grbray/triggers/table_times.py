@@ -33,8 +33,9 @@ class Reading:
 class TimeColumn:
     """A column of dates or counts, on the clock and scale that its heading or file gives it."""
 
-    def __init__(self, column: Column, sheet: Sheet, bare_days: bool = False) -> None:
-        self.column, self._sheet = column, sheet
+    def __init__(self, column: Column, sheet: Sheet, bare_days: bool = False, mission: str = "") -> None:
+        """`bare_days` reads a number as an MJD or JD. `mission` is whose seconds a number might count."""
+        self.column, self._sheet, self._mission = column, sheet, mission
         column.require_only({*CLOCK_WORDS, *SCALE_WORDS, *SECONDS_IN, *_FORM_WORDS}, "time")
         said = f"{column.heading} {column.field.description}".replace("_", " ")
         if doubt := re.search(r"(?i)\b([BH]JD|TDB|bary|helio|local\b|swift ?(met|machine|mission))", said):
@@ -121,10 +122,14 @@ class TimeColumn:
             clock = CLOCKS[label or ("MJD" if count < _LARGEST_MJD else "JD")]
             clock = clock.on(self._scale) if clock.step == DAY else clock
         if not clock:
-            if self._scale != "UTC" or self._step not in (None, 1) or self.column.stem == "trigger":
+            # These headings are where Fermi's and Unix's seconds are found.
+            foreign = self._mission or self.column.stem in ("trigger", "trigtime", "timestamp")
+            if self._scale != "UTC" or self._step not in (None, 1) or foreign:
                 raise self.column.refusal(f"'{text}' has no epoch", "time")
             Instant.parse(count)  # refuses all but AGILE seconds
             clock = CLOCKS["AGILE"]
+        if self._mission == "Swift" and clock == CLOCKS["MET"]:
+            raise self.column.refusal("Swift's clock drifts from Fermi's, and may be the one", "time")
         width = self._last_digit * clock.step
         if width == DAY and count.is_integer() and clock.zero != CLOCKS["JD"].zero:
             return Reading(Instant.from_count(count, clock), DAY)

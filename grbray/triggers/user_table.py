@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 
 from grbray.errors import GrbrayError
 from grbray.sky.time import DAY, Instant
@@ -66,7 +67,7 @@ class UserTable:
     """Works out what the columns mean once, then reads rows."""
 
     def __init__(self, sheet: Sheet, choices: Choices) -> None:
-        self._is_own = is_own(sheet)
+        self._is_own, self._mission = is_own(sheet), ""
         joined = neighbours.with_parts_joined(sheet)
         # A named column is not joined to others, unless the name is that of the whole.
         named_part = choices.among(columns_of(sheet)) and not choices.among(columns_of(joined))
@@ -79,7 +80,8 @@ class UserTable:
             roles = self._checked_roles(columns)
         self._columns = {role: candidates[0] for role, candidates in roles.items()}
         self._times, self._dates = (
-            [TimeColumn(one, sheet) for one in roles.get(role, [])] for role in ("time", "date")
+            [TimeColumn(one, sheet, mission=self._mission) for one in roles.get(role, [])]
+            for role in ("time", "date")
         )
         self._pairs = [
             PositionColumns(first, second, sheet, galactic=x == "l")
@@ -123,6 +125,10 @@ class UserTable:
         neighbours.refuse_fragments(roles, unused, self.sheet)
         if not named.keys() & {"error", "ra", "l"}:
             neighbours.refuse_unread_errors(next(iter(roles.get("error", [])), None), unused, columns)
+        self._mission = "" if "time" in named else neighbours.named_mission(unused, self.sheet)
+        if roles.keys() >= {"date", "time"} and self._holds_times_of_day(roles["time"][0]):
+            scales = tuple(word for word in roles["date"][0].words if word in SCALE_WORDS)
+            roles["time"][0] = replace(roles["time"][0], words=roles["time"][0].words + scales)
         return neighbours.with_modifiers(roles, unused, self.sheet)
 
     def _holds_times_of_day(self, column: Column) -> bool:
@@ -160,7 +166,8 @@ class UserTable:
 
     def _time(self, row: Row) -> Reading:
         reading = read_time(row, self._times, self._dates, self._dated_name(row))
-        if not self._is_own:
+        # A time may lie far from its burst on purpose, if the user has said where it is and on what clock.
+        if not (self._is_own or any(_states_its_scale(column) for column in self._named.get("time", []))):
             require_day_of_name(self._dated_name(row), reading.earliest)
         if is_missing(stated := self._cell(row, "time_uncertainty")):
             return reading

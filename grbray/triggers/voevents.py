@@ -50,7 +50,7 @@ def from_voevent(root: Element, source: str) -> Notice:
     notice = Notice(
         source,
         instrument,
-        next((params[name] for name in _NUMBERS if params.get(name)), ""),
+        next((params[name] for name in _NUMBERS if params.get(name, "0") not in ("", "0", "-1")), ""),
         "test" if is_test else "retraction" if is_retraction else "alert",
         (missions.stage(label), record, issued, bool(citations)),
         problem=missions.type_problem(label, params.get("packet_type", "")) or problem,
