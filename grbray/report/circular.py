@@ -8,7 +8,7 @@ from grbray.analysis.result import Status, WindowResult
 from grbray.analysis.row import PROBABLE
 from grbray.report import formats
 from grbray.report.formats import Row, counted, number
-from grbray.report.verdict import Verdict, is_detection, verdict
+from grbray.report.verdict import Verdict, has_flux, is_detection, verdict
 
 _METHODS = {"cnn": "a convolutional network", "likelihood": "a likelihood ratio"}
 _TO_ASCII = str.maketrans({"≥": ">=", "≤": "<=", "±": "+/-"})
@@ -24,7 +24,7 @@ def draft_circular(row: Row, windows: Sequence[WindowResult], meta: dict[str, An
         _test(row, windows, meta["summary"]["scored"]),
         _position(row),
         f"{_counts(row)} {_burst_photons(row)}",
-        f"{_flux(row)} {_other_spectrum(row)}" if is_detection(row) else _limit(row),
+        f"{_flux(row)} {_other_spectrum(row)}" if has_flux(row) else _limit(row),
     ]
     uses_model = "cnn" in {row["detector"], *(window.detector for window in windows)}
     paragraphs = [
@@ -113,6 +113,8 @@ def _position(row: Row) -> str:
 
 
 def _counts(row: Row) -> str:
+    if is_detection(row) and not has_flux(row):
+        return "That position was not in view, so the limits below are for the rest of the localisation."
     place = "the most probable position" if _is_wide(row) else "the position"
     place = place if row["best_ra"] is None else "the best position"
     text = (

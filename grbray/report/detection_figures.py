@@ -58,6 +58,7 @@ def light_curve(row: Row, details: Details) -> Figure:
     arrivals.set(xlabel="Seconds from the trigger", ylabel="Energy (GeV)", yscale="log")
     for axes in (fluxes, arrivals):
         _scale_time(axes, details, *times)
+        axes.yaxis.set_label_coords(-0.115, 0.5)
     fluxes.set_xticks([])
     _set_log_range(arrivals, 0.75 * energy.min(initial=0.1), 1.5 * energy.max(initial=3))
     _finish(figure, row)
@@ -132,6 +133,4 @@ def _mark_photons(axes: Axes, x: np.ndarray, y: np.ndarray, details: Details) ->
 
 def _finish(figure: Figure, row: Row) -> None:
     figure.text(0.555, 0.93, f"{drawable(row['name'])}: {formats.sigma(row)}σ", ha="center", size=14)
-    legend = figure.legend(loc="lower center", ncols=2, frameon=False, fontsize=11, labelspacing=0.25)
-    for text in legend.texts:
-        text.set_fontfeatures(["-liga"])  # a ligature would embed the font a second time
+    figure.legend(loc="lower center", ncols=2, frameon=False, fontsize=11, labelspacing=0.25)

@@ -4,6 +4,7 @@ import io
 import json
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,11 +16,10 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from grbray import storage
+from grbray.report.font import figure_font
 
 DPI = 170
-_FONT = "STIXGeneral"  # comes with Matplotlib, and is embedded several times faster than its default
 _STYLE: Any = {
-    "font.family": _FONT,
     "mathtext.fontset": "stix",
     "font.size": 12,
     "pdf.fonttype": 42,  # many journals refuse the default Type 3 fonts
@@ -28,13 +28,18 @@ _STYLE: Any = {
 _LONGEST_NAME = 28  # characters that fit in a title
 
 
+def styled() -> AbstractContextManager[None]:
+    """Figures that are made within it have the report's style."""
+    return matplotlib.rc_context(_STYLE | {"font.family": figure_font()})
+
+
 def new_figure(width: float = 5.6, height: float = 4.2) -> Figure:
     return Figure(figsize=(width, height), dpi=DPI, layout="constrained")
 
 
 def drawable(name: str) -> str:
     """A user's text, which Matplotlib will neither read as mathematics nor lack a glyph for."""
-    glyphs = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(_FONT)))
+    glyphs = font_manager.get_font(font_manager.findfont(font_manager.FontProperties([figure_font()])))
     text = "".join(
         letter if letter.isprintable() and glyphs.get_char_index(ord(letter)) else ascii(letter)[1:-1]
         for letter in name
@@ -56,7 +61,7 @@ class FigureFolder:
     def save(self, name: str, draw: Callable[..., Figure], *arguments: Any) -> bytes:
         """Write `draw(*arguments)` in the common style as `name`.png and `name`.pdf, and return the PNG."""
         record, pdf = json.dumps(self.provenance), io.BytesIO()
-        with matplotlib.rc_context(_STYLE):
+        with styled():
             figure = draw(*arguments)
             if self.provenance.get("simulated"):
                 _mark_as_simulated(figure)

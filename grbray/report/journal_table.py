@@ -12,7 +12,7 @@ from grbray.analysis.result import Status
 from grbray.latex import latex_table
 from grbray.report import formats
 from grbray.report.formats import Row
-from grbray.report.verdict import STATUS_MEANINGS, is_detection
+from grbray.report.verdict import STATUS_MEANINGS, has_flux
 
 _ROWS_PER_PAGE = 40  # a float cannot run over pages
 _NAMES = ("Name", "Trigger (UTC)", "σ", "Interval (s)", "Covered", "Flux", "Fluence", "Index")
@@ -54,7 +54,7 @@ def _cells(row: Row, powers: dict[str, int], marks: dict[str, str]) -> list[str]
 
 
 def _scaled(row: Row, name: str, power: int) -> str:
-    if not is_detection(row):
+    if not has_flux(row):
         return f"< {Decimal(formats.upper_limit(row[f'{name}_ul'])).scaleb(-power):f}"
     value, error = (row[key] / 10**power for key in (name, f"{name}_err"))
     digits = 1 - Decimal(error).adjusted()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from grbray.report import formats
 from grbray.report.formats import MISSING, Row
 from grbray.report.listings import Cell, Column, number_column, text_column
-from grbray.report.verdict import is_detection
+from grbray.report.verdict import has_flux
 
 _FLUX, _FLUENCE, _AFTER = "ph/cm²/s", "erg/cm²", "s from the trigger"
 
@@ -15,7 +15,7 @@ def _limit(value: float | None) -> Cell:
 
 
 def _measurement_or_limit(row: Row, name: str) -> Cell:
-    if row[name] is not None and is_detection(row):
+    if has_flux(row):
         return Cell(formats.with_error(row[name], row[f"{name}_err"]), row[name])
     return _limit(row[f"{name}_ul"])
 
