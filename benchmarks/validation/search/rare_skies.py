@@ -1,8 +1,8 @@
 """Whole data sets of a steady sky in which chance has made something like a burst, with their probabilities.
 
 This shares no code with the sampler under test, and rests on another law: that one redraws the times of
-given photons, and this one draws a Poisson process of known intensity. Raising each place's mean m by a
-factor 1 + r makes a data set exp(-Σ m r) Π (1 + r) times as likely, the product being over its photons.
+given photons, and this one draws a Poisson process of known intensity. It draws from tilted skies, and
+weights each data set by the inverse of its likelihood ratio.
 
 Such draws are cheap and a search is not, so a large pool is drawn and only those are searched that may lie
 near a threshold. Each stands for the others in inverse proportion to its chance of being picked.
@@ -17,58 +17,14 @@ from scipy.special import expit, logsumexp
 
 from benchmarks.validation.search.neighbourhood import Neighbourhood, Sight
 from benchmarks.validation.search.skies import Scene
+from benchmarks.validation.search.tilts import Excess, Gathering, poisson_places
 from grbray.sky.directions import Field, deproject
 from grbray.sky.events import Events
 
-_STRENGTHS = np.array([2.0, 3, 4, 5, 6])  # expected significances of the excesses
 _PLAIN_SHARE = 0.05
 _PSF_SHARE = 0.97  # that the neighbourhood holds, for the outermost position
 # How fast the chance of being picked falls below a threshold. Any value is unbiased; over 1, it ends.
 _FALL = 1.6
-
-
-@dataclass(frozen=True, eq=False)
-class Excess:
-    """For one window. The excess of position k and strength j has r = contrasts[place, k] * fluxes[j]."""
-
-    first: int  # of the places
-    contrasts: np.ndarray
-    photons: np.ndarray  # Σ m r at unit flux, by position
-    fluxes: np.ndarray
-
-    @classmethod
-    def of(cls, near: Neighbourhood, contrasts: np.ndarray, start: float, stop: float) -> "Excess":
-        first, last = np.searchsorted(near.places.time, [start, stop])
-        contrasts, expected = contrasts[first:last], near.expected[first:last]
-        photons = expected @ contrasts
-        if not photons.any():
-            return cls(first, contrasts, photons, np.zeros(len(_STRENGTHS)))
-        typical = np.argmin(np.abs(photons - np.average(photons, weights=photons)))
-        fluxes = np.geomspace(0.05, 500, 30) / photons[typical]
-        raised = fluxes[:, None] * contrasts[:, typical]
-        sigmas = np.sqrt(2 * ((1 + raised) * np.log1p(raised) - raised) @ expected)
-        return cls(first, contrasts, photons, np.exp(np.interp(_STRENGTHS, sigmas, np.log(fluxes))))
-
-    @property
-    def shares(self) -> np.ndarray:
-        return self.photons / self.photons.sum()
-
-    def draw(self, expected: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        position, flux = rng.choice(len(self.photons), p=self.shares), rng.choice(self.fluxes)
-        means = expected[self.first :][: len(self.contrasts)] * self.contrasts[:, position] * flux
-        return self.first + _poisson_places(np.cumsum(means), rng)
-
-    def log_ratios(self, places: np.ndarray) -> np.ndarray:
-        """By strength."""
-        rows = places[(self.first <= places) & (places < self.first + len(self.contrasts))] - self.first
-        fluxes = self.fluxes[:, None].astype(np.float32)
-        logs = np.log1p(fluxes * self.contrasts[rows, None]).sum(axis=0, dtype=float) - fluxes * self.photons
-        peak = np.where(self.photons > 0, logs, -np.inf).max(axis=1)
-        return peak + np.log(np.exp(np.minimum(logs - peak[:, None], 0)) @ self.shares)
-
-
-def _poisson_places(cumulative: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return np.searchsorted(cumulative, rng.uniform(0, cumulative[-1], rng.poisson(cumulative[-1])))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,12 +42,13 @@ class Pool:
         near, contrasts = _contrasts(scene, spans)
         excesses = [Excess.of(near, contrasts, *span) for span in spans]
         excesses = [excess for excess in excesses if excess.photons.any()]
+        gatherings = [Gathering.of(near, *span) for span in spans]
+        tilts = [*excesses, *(gathering for gathering in gatherings if gathering.on.all())]
         cumulative = np.cumsum(near.expected)
-        draws = [_poisson_places(cumulative, rng) for _ in range(size)]
+        draws = [poisson_places(cumulative, rng) for _ in range(size)]
         for number in np.flatnonzero(rng.random(size) > _PLAIN_SHARE):
-            extra = excesses[rng.integers(len(excesses))].draw(near.expected, rng)
-            draws[number] = np.append(draws[number], extra)
-        log_ratios = np.array([[excess.log_ratios(draw) for excess in excesses] for draw in draws])
+            draws[number] = tilts[rng.integers(len(tilts))].applied(draws[number], near.expected, rng)
+        log_ratios = np.array([[tilt.log_ratios(draw) for tilt in tilts] for draw in draws])
         raised = logsumexp(log_ratios, axis=(1, 2), b=(1 - _PLAIN_SHARE) / log_ratios[0].size)
         probabilities = np.exp(-np.logaddexp(raised, np.log(_PLAIN_SHARE))) / size
         scores = _rough_scores(near, contrasts, excesses, draws)

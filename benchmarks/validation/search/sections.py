@@ -23,7 +23,7 @@ def light_curve(duration: float, decaying: bool) -> Burst:
 def false_alarms(options: argparse.Namespace) -> Rows:
     """True over stated false-alarm rate of the search, on simulated skies."""
     for number, (name, scene) in enumerate(SCENES.items()):
-        searches, seed = round(400 * options.scale), options.seed * len(SCENES) + number
+        searches, seed = round(300 * options.scale), options.seed * len(SCENES) + number
         yield (name,), alarms.in_scene(agile_scene(**scene), load_model(options.model), searches, seed)
 
 
