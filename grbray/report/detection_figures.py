@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from grbray.analysis.record import Details
 from grbray.analysis.row import PROBABLE
@@ -115,7 +116,8 @@ def _shade_area(axes: Axes, details: Details) -> None:
     heights = 0.95 * area / max(area.max(), 1e-9)
     x, y = np.column_stack([start, start, stop, stop]), np.outer(heights, [0, 1, 1, 0])
     label = f"effective area, up to {area.max():.0f} cm²"
-    axes.fill(x.ravel(), y.ravel(), "0.88", lw=0, transform=axes.get_xaxis_transform(), label=label)
+    axes.fill(x.ravel(), y.ravel(), "0.88", lw=0, transform=axes.get_xaxis_transform())
+    axes.plot([], [], color="0.88", lw=8, solid_capstyle="butt", label=label)
 
 
 def _mark_photons(axes: Axes, x: np.ndarray, y: np.ndarray, details: Details) -> None:
@@ -133,4 +135,14 @@ def _mark_photons(axes: Axes, x: np.ndarray, y: np.ndarray, details: Details) ->
 
 def _finish(figure: Figure, row: Row) -> None:
     figure.text(0.555, 0.93, f"{drawable(row['name'])}: {formats.sigma(row)}σ", ha="center", size=14)
-    figure.legend(loc="lower center", ncols=2, frameon=False, fontsize=11, labelspacing=0.25)
+    # A key that is placed by hand costs a third of what a legend does.
+    lines = [line for axes in figure.axes for line in axes.lines if not str(line.get_label()).startswith("_")]
+    lines.sort(key=lambda line: line.get_marker() != "o")
+    photons = sum(line.get_marker() == "o" for line in lines)
+    for number, line in enumerate(lines):
+        x, y = (0.08, 0.1 - 0.037 * number) if number < photons else (0.47, 0.1 - 0.037 * (number - photons))
+        sample = Line2D([x, x + 0.025, x + 0.05], [y] * 3, markevery=[1])
+        sample.update_from(line)
+        sample.set(transform=figure.transFigure, clip_on=False)
+        figure.add_artist(sample)
+        figure.text(x + 0.07, y - 0.009, str(line.get_label()), size=11)

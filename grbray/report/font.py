@@ -20,8 +20,8 @@ _NAME_RECORDS = (1, 4, 6)  # the family, the full name, and the PostScript name
 @cache
 def figure_font() -> str:
     """The name under which Matplotlib knows it."""
-    options = subset.Options(layout_features=["kern"], glyph_names=True)
-    options.drop_tables += ["FFTM"]
+    options = subset.Options(glyph_names=True, hinting=False)
+    options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH"]
     folder = tempfile.mkdtemp(prefix="grbray-font-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     with subset.load_font(font_manager.findfont("STIXGeneral"), options) as font:
