@@ -1,7 +1,9 @@
 """Flight files, and copies of them changed as users and the Fermitools change them."""
 
 import gzip
+import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from astropy.time import Time
 from hypothesis import given
 from hypothesis import strategies as st
 
+from grbray import storage
 from grbray.archive import Archive
 from grbray.errors import GrbrayError
 from grbray.simulation import archive as agile_archive
@@ -18,6 +21,7 @@ from grbray.simulation.detection import angles_between
 from grbray.sky.directions import Cone, unit_vectors
 from grbray.sky.intervals import duration
 from grbray.sky.time import Instant, agile_to_fermi_met, fermi_met_to_agile
+from tests.cluster.s3_server import S3Server
 
 START, STOP = 538032601.0, 538079602.0  # MET
 BLAZAR = unit_vectors(194.0465, -5.7893)
@@ -277,3 +281,23 @@ def test_an_archive_of_two_instruments_is_refused(tmp_path):
     agile_archive.write_archive(tmp_path, 4.4e8, 4.4e8 + 100)
     with pytest.raises(GrbrayError, match="AGILE-GRID and Fermi-LAT"):
         Archive(tmp_path)
+
+
+@pytest.mark.slow
+def test_files_on_s3_give_the_same_photons(flight, selected, tmp_path, monkeypatch):
+    binary = os.environ.get("GRBRAY_WEED") or shutil.which("weed")
+    if not binary:
+        pytest.skip("SeaweedFS is not installed: put `weed` on PATH, or name it in GRBRAY_WEED")
+    server = S3Server(Path(shutil.which(binary) or binary).absolute(), tmp_path / "s3")
+    try:
+        server.start()
+        for name, value in server.variables("owner").items():
+            monkeypatch.setenv(name, value)
+        folder = str(server.folder("lat"))
+        storage.filesystem(folder).clear_instance_cache()
+        storage.write_bytes(f"{folder}/a/photons", gzip.compress(flight["photons"].read_bytes()))
+        storage.write_bytes(f"{folder}/spacecraft.fits", flight["spacecraft"].read_bytes())
+        storage.write_bytes(f"{folder}/empty", b"")
+        assert_photons(observe(folder), selected)
+    finally:
+        server.stop()

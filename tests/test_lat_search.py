@@ -77,6 +77,7 @@ def test_the_nova_is_detected_with_no_model_of_the_galaxy(lat):
 def test_a_position_outside_the_files_cone_gets_no_limit(lat):
     (row,) = grbray.search(archive=lat / "grb080916c", **BURST | {"dec": -36})
     assert row["status"] == "no_exposure"
+    assert "cone" in row["note"]
     assert np.ma.is_masked(row["flux_ul"])
 
 

@@ -8,11 +8,12 @@ import tempfile
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from time import process_time
 
 import numpy as np
 from astropy.io import fits
-from astropy.table import Table
 
+import grbray
 from benchmarks.validation.search import added_bursts, alarms
 from benchmarks.validation.search.searcher import Searcher
 from benchmarks.validation.search.sections import light_curve
@@ -33,7 +34,7 @@ from grbray.sky.directions import (
     separations,
     spread_over_cone,
 )
-from grbray.sky.time import DAY, Instant
+from grbray.sky.time import DAY
 
 SCENES = {
     "ordinary, 32 h": {},
@@ -130,44 +131,38 @@ def lat_fluences(options: argparse.Namespace) -> Rows:
 
 
 def lat_week(options: argparse.Namespace) -> Rows:
-    """`grbray search` on a simulated week, in a new process with an empty cache of rows."""
+    """`grbray search` on a simulated week, with an empty cache of rows; then triggers on other days."""
     with tempfile.TemporaryDirectory() as folder:
-        background = replace(BACKGROUND, g_iso=_WEEK_G_ISO)
-        photons, _ = write_archive(f"{folder}/week", MIDDLE, MIDDLE + 7 * DAY, background=background)
-        times = live_times(MIDDLE + 2 * DAY, MIDDLE + 6.5 * DAY, 1 + _MORE_TRIGGERS)
+        archive, background = f"{folder}/week", replace(BACKGROUND, g_iso=_WEEK_G_ISO)
+        photons, _ = write_archive(archive, MIDDLE, MIDDLE + 7 * DAY, background=background)
+        times = live_times(MIDDLE + 2 * DAY, MIDDLE + 6.5 * DAY, 2 + round(_MORE_TRIGGERS * options.scale))
         for error in (0.1, 10):
-            rows = [(Instant(one).utc, *visible_position(one, instrument="lat"), error) for one in times]
-            one, many = (_cold_search(folder, rows[:count]) for count in (1, len(rows)))
-            yield (
-                (f"error {error:g}°",),
-                {
-                    "photons": fits.getval(photons, "NAXIS2", 1),
-                    **one,
-                    "each further, CPU s": (many["CPU s"] - one["CPU s"]) / _MORE_TRIGGERS,
-                    "MB with them": many["MB"],
-                },
+            first, *others = (
+                dict(
+                    zip(("time", "ra", "dec"), (time, *visible_position(time, instrument="lat")), strict=True)
+                )
+                for time in times.tolist()
             )
+            row = {"photons": fits.getval(photons, "NAXIS2", 1), **_cold_search(archive, first, error)}
+            seconds = []
+            for trigger in others:
+                started = process_time()
+                grbray.search(archive=archive, error_radius=error, **trigger)
+                seconds.append(process_time() - started)
+            further = {"further, mean CPU s": np.mean(seconds[1:]), "further, most": max(seconds[1:])}
+            yield (f"error {error:g}°",), row | further
 
 
-def _cold_search(folder: str, rows: list[tuple]) -> dict[str, float]:
-    run = tempfile.mkdtemp(dir=folder)
-    Table(rows=rows, names=("time", "ra", "dec", "error_radius")).write(f"{run}/triggers.ecsv")
-    words = [
-        "search",
-        f"{run}/triggers.ecsv",
-        "--workers",
-        "1",
-        "--archive",
-        f"{folder}/week",
-        "--out",
-        f"{run}/out",
-    ]
-    measured = subprocess.run(
-        [sys.executable, "-c", _MEASURE, sys.executable, "-m", "grbray.cli", *words],
-        env=os.environ | {"GRBRAY_CACHE": run},
-        stdout=subprocess.PIPE,
-        check=True,
-    )
+def _cold_search(archive: str, trigger: dict[str, float], error: float) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        options = trigger | {"error-radius": error, "archive": archive, "out": f"{folder}/out"}
+        words = [f"--{name}={value}" for name, value in options.items()]
+        measured = subprocess.run(
+            [sys.executable, "-c", _MEASURE, sys.executable, "-m", "grbray.cli", "search", *words],
+            env=os.environ | {"GRBRAY_CACHE": folder},
+            stdout=subprocess.PIPE,
+            check=True,
+        )
     return dict(zip(("wall s", "CPU s", "MB"), map(float, measured.stdout.split()), strict=True))
 
 
