@@ -13,6 +13,7 @@ ensure_writable()
 _PUBLIC = {
     "detect": "grbray.stages.detect",
     "search": "grbray.stages.search",
+    "scan": "grbray.stages.scan",
     "stack": "grbray.stages.stack",
     "observe": "grbray.stages.observe",
     "read_triggers": "grbray.triggers.read",

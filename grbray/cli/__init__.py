@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from grbray import __version__
-from grbray.cli import analysis, archive, detect, fetch, stack, stages, triggers
+from grbray.cli import analysis, archive, detect, fetch, scan, stack, stages, triggers
 from grbray.errors import GrbrayError
 
 app = typer.Typer(
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (stages, detect, analysis, stack, triggers, fetch, archive):
+for group in (stages, detect, analysis, scan, stack, triggers, fetch, archive):
     app.add_typer(group.app)
 
 study = typer.Typer(no_args_is_help=True, help="Repeat the paper's studies of conditions and fluxes.")

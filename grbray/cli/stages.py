@@ -7,7 +7,9 @@ import typer
 from grbray.cli import options
 from grbray.cli.display import show_metrics, show_search, show_table, show_thresholds
 from grbray.cli.options import count_option, folder_option, given
+from grbray.cli.scan import show_scan
 from grbray.report.formats import counted
+from grbray.storage import join
 
 app = typer.Typer()
 
@@ -39,7 +41,8 @@ def run(
     show_metrics(done.metrics)
     show_thresholds(done.thresholds)
     show_search(done.results)
-    print(f"Report: {done.report}")
+    show_scan(done.candidates, 5)
+    print(f"Report: {done.report}\nReport of the scan: {join(out, 'scan', 'report.html')}")
 
 
 @app.command()

@@ -19,7 +19,7 @@ _WIDEST = 40.0  # degrees
 _MANY = 10  # photons
 
 
-def sky_map(row: Row, details: Details) -> Figure:
+def sky_map(row: Row, details: Details, title: str = "") -> Figure:
     """About the best position, and wide enough for the trigger's circle unless ours would vanish."""
     best, radius = (row["best_ra"], row["best_dec"]), row["best_radius"]
     offset = float(separations(unit_vectors(*best), unit_vectors(row["ra"], row["dec"])))
@@ -42,11 +42,11 @@ def sky_map(row: Row, details: Details) -> Figure:
             ]
         )
         axes.plot(x, y, "+--", color="darkgreen", markevery=[0], ms=9, lw=1.2, label=label)
-    _finish(figure, row)
+    _finish(figure, row, title)
     return figure
 
 
-def light_curve(row: Row, details: Details) -> Figure:
+def light_curve(row: Row, details: Details, title: str = "", origin: str = "the trigger") -> Figure:
     """The flux in Bayesian blocks, above the photons and the effective area."""
     figure = Figure(_SIZE, DPI)
     fluxes, arrivals = figure.add_axes((0.15, 0.6, 0.81, 0.315)), figure.add_axes((0.15, 0.235, 0.81, 0.345))
@@ -56,13 +56,13 @@ def light_curve(row: Row, details: Details) -> Figure:
     time, energy = np.array([(one.time, one.energy / 1e3) for one in details.photons]).reshape(-1, 2).T
     _shade_area(arrivals, details)
     _mark_photons(arrivals, time, energy, details)
-    arrivals.set(xlabel="Seconds from the trigger", ylabel="Energy (GeV)", yscale="log")
+    arrivals.set(xlabel=f"Seconds from {origin}", ylabel="Energy (GeV)", yscale="log")
     for axes in (fluxes, arrivals):
         _scale_time(axes, details, *times)
         axes.yaxis.set_label_coords(-0.115, 0.5)
     fluxes.set_xticks([])
     _set_log_range(arrivals, 0.75 * energy.min(initial=0.1), 1.5 * energy.max(initial=3))
-    _finish(figure, row)
+    _finish(figure, row, title)
     return figure
 
 
@@ -133,8 +133,8 @@ def _mark_photons(axes: Axes, x: np.ndarray, y: np.ndarray, details: Details) ->
             axes.plot(x[chosen], y[chosen], "o", ms=size, mfc=face, mec=edge, mew=size / 7, label=label)
 
 
-def _finish(figure: Figure, row: Row) -> None:
-    figure.text(0.555, 0.93, f"{drawable(row['name'])}: {formats.sigma(row)}σ", ha="center", size=14)
+def _finish(figure: Figure, row: Row, title: str) -> None:
+    figure.text(0.555, 0.93, title or f"{drawable(row['name'])}: {formats.sigma(row)}σ", ha="center", size=14)
     # A key that is placed by hand costs a third of what a legend does.
     lines = [line for axes in figure.axes for line in axes.lines if not str(line.get_label()).startswith("_")]
     lines.sort(key=lambda line: line.get_marker() != "o")

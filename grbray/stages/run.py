@@ -1,4 +1,4 @@
-"""The whole pipeline: simulate, sweep, train, calibrate, search, report."""
+"""The whole pipeline: simulate, sweep, train, calibrate, search, report, scan."""
 
 import math
 from dataclasses import dataclass, replace
@@ -17,6 +17,7 @@ from grbray.simulation.demo import write_demo
 from grbray.stages.calibrate import calibrate
 from grbray.stages.models import find_architecture
 from grbray.stages.run_report import write_report
+from grbray.stages.scan import scan
 from grbray.stages.search import search
 from grbray.stages.simulate import simulate
 from grbray.stages.stage import Stage
@@ -41,6 +42,7 @@ PRESETS = {
 _SECONDS_PER_TRAINING_MAP = {"compact": 5e-5, "paper": 1e-2}
 _SECONDS_PER_TRIAL = 5.0
 _START_UP_SECONDS = 60.0
+_SCAN_REDRAWS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,7 @@ class RunResult:
     metrics: dict[str, Any]
     thresholds: Table
     results: Table
+    candidates: Table
     report: str
 
 
@@ -104,5 +107,6 @@ def run(
     )
 
     write_report(stage, data, trained, results, swept=bool(plan.trials))
+    candidates = scan(archive, stage.path("scan"), files=triggers, redraws=_SCAN_REDRAWS, seed=seed)
     stage.finish()
-    return RunResult(read_metrics(model), thresholds, results, stage.path(REPORT))
+    return RunResult(read_metrics(model), thresholds, results, candidates, stage.path(REPORT))

@@ -20,7 +20,7 @@ from grbray.cluster.placement import Device
 from grbray.errors import GrbrayError
 from grbray.instruments.agile.response import load_response
 from grbray.maps.quantities import one_number
-from grbray.report.page import FIGURES, REPORT
+from grbray.report.page import CIRCULARS, FIGURES, JOURNAL_TABLE, REPORT
 from grbray.settings import require_positive
 from grbray.sky.prior import SEARCHED_SHARE, SkyPrior, spacing_for
 from grbray.sky.time import utc_to_agile
@@ -51,7 +51,7 @@ from grbray.triggers.steady_sources import SteadySources, read_sources
 SHIFT_SECONDS = 1350.0  # three spins, so that a control is often exposed as its trigger is
 MAX_SHIFTS = 1000
 _FINEST_MAP_SPACING = 0.2  # degrees
-_SOURCE_MARGIN = 1.4  # from a 90% radius to a 99% one
+SOURCE_MARGIN = 1.4  # from a 90% radius to a 99% one
 _TARGET_COLUMNS = (
     "time_uncertainty",
     "ra",
@@ -140,7 +140,7 @@ def search(
         "seed": 0,
     }
     outputs, resumed = (
-        [RESULTS, WINDOWS, PHOTONS, LIGHT_CURVES, COVERAGE, REJECTED, REPORT],
+        [RESULTS, WINDOWS, PHOTONS, LIGHT_CURVES, COVERAGE, REJECTED, REPORT, CIRCULARS, JOURNAL_TABLE],
         [RECORDS, FIGURES, SKYMAPS, CONTROL],
     )
     stage = None if out is None else Stage(out, "search", configuration, outputs, resumed=resumed)
@@ -199,7 +199,7 @@ def _search_all(
     with ThreadPoolExecutor(S3_REQUESTS_AT_ONCE) as pool:
         settled = dict(zip(targets, pool.map(searcher.settled, targets), strict=True))
     yield from ((target, record) for target, record in settled.items() if record is not None)
-    remaining, prior_of = [], cache(_sky_map_prior)
+    remaining, prior_of = [], cache(sky_map_prior)
     for target in (target for target, record in settled.items() if record is None):
         try:
             # A worker on another machine may not see the map's file.
@@ -215,7 +215,7 @@ def _search_all(
         )
 
 
-def _sky_map_prior(address: str) -> SkyPrior:
+def sky_map_prior(address: str) -> SkyPrior:
     from grbray.triggers.skymaps import load_skymap
 
     sky = load_skymap(address)
@@ -225,7 +225,7 @@ def _sky_map_prior(address: str) -> SkyPrior:
 def _name_sources(records: list[Record], sources: SteadySources) -> None:
     for result in (record.result for record in records):
         if result.best_ra is not None and result.best_dec is not None and result.best_radius is not None:
-            names = sources.near(result.best_ra, result.best_dec, _SOURCE_MARGIN * result.best_radius)
+            names = sources.near(result.best_ra, result.best_dec, SOURCE_MARGIN * result.best_radius)
             result.nearby_sources = "; ".join(names) or None
 
 

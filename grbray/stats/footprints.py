@@ -70,6 +70,24 @@ def _footprints(
     return offsets, found[:filled], values[:filled]
 
 
+def transposed(prints: Footprints, n_positions: int) -> Footprints:
+    """With a row for each position, whose `positions` are its photons, in order."""
+    return Footprints(*_transposed(prints, n_positions))
+
+
+@numba.njit(cache=True, nogil=True)
+def _transposed(prints: Footprints, n_positions: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    offsets = np.zeros(n_positions + 1, np.int64)
+    offsets[1:] = np.cumsum(np.bincount(prints.positions, minlength=n_positions))
+    places, photons, values = offsets.copy(), np.empty_like(prints.positions), np.empty_like(prints.values)
+    for photon in range(len(prints.offsets) - 1):
+        for entry in range(prints.offsets[photon], prints.offsets[photon + 1]):
+            place = places[prints.positions[entry]]
+            photons[place], values[place] = photon, prints.values[entry]
+            places[prints.positions[entry]] += 1
+    return offsets, photons, values
+
+
 @numba.njit(cache=True, nogil=True, fastmath={"contract", "nsz"})
 def log_products(prints: Footprints, gains: np.ndarray, amplitudes: np.ndarray) -> np.ndarray:
     """log Π over photons i of (1 + amplitudes[k, j] gains[i] psf[i, k]), for amplitudes that rise with j."""

@@ -33,6 +33,11 @@ class PsfTable:
         """The share of photons at each radius, by channel, at a middling angle."""
         return self.density[:, self.density.shape[1] // 2] * self._solid_angles
 
+    @cached_property
+    def enclosed(self) -> np.ndarray:
+        """The share of photons within each radius, by channel."""
+        return self._rings.cumsum(axis=1)
+
     def rows(self, channels: np.ndarray, off_axis: np.ndarray) -> np.ndarray:
         """Each photon's row of `density`, with its first two axes as one."""
         angles = self.response.psf_angles
@@ -41,7 +46,7 @@ class PsfTable:
 
     def containment(self, share: float) -> np.ndarray:
         """The radius that holds `share`, by channel."""
-        return self.radii[np.minimum((self._rings.cumsum(axis=1) < share).sum(axis=1), NODES - 1)]
+        return self.radii[np.minimum((self.enclosed < share).sum(axis=1), NODES - 1)]
 
     @cached_property
     def _edge(self) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from grbray.stats.footprints import HUGE, Footprints, log_products
+from grbray.stats.footprints import HUGE, Footprints, log_products, transposed
 from grbray.stats.sampler import LADDER_SIGMAS, Draws, log_sum_exp
 from grbray.stats.templates import FLUX_LAW_POWER
 
@@ -78,9 +78,7 @@ class TimeNull:
 
     @cached_property
     def _by_position(self) -> Footprints:
-        """The footprints' transpose."""
-        prints, n_positions = self.bursts.footprints, self.bursts.fluxes.shape[1]
-        return Footprints(*_transposed(prints, n_positions))
+        return transposed(self.bursts.footprints, self.bursts.fluxes.shape[1])
 
     def judge(self, arrivals: Arrivals) -> Draws[Arrivals]:
         """With the log likelihood ratio of each window as the scores."""
@@ -120,19 +118,6 @@ class TimeNull:
             bursts.stop_cells[windows],
         )
         return self.judge(Arrivals(*drawn))
-
-
-@numba.njit(cache=True, nogil=True)
-def _transposed(prints: Footprints, n_positions: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    offsets = np.zeros(n_positions + 1, np.int64)
-    offsets[1:] = np.cumsum(np.bincount(prints.positions, minlength=n_positions))
-    places, photons, values = offsets.copy(), np.empty_like(prints.positions), np.empty_like(prints.values)
-    for photon in range(len(prints.offsets) - 1):
-        for entry in range(prints.offsets[photon], prints.offsets[photon + 1]):
-            place = places[prints.positions[entry]]
-            photons[place], values[place] = photon, prints.values[entry]
-            places[prints.positions[entry]] += 1
-    return offsets, photons, values
 
 
 @numba.njit(cache=True, nogil=True)

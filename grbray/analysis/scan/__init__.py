@@ -1,0 +1,1 @@
+"""A search of every time and direction, with no trigger."""
