@@ -54,8 +54,7 @@ def stated_sigmas(photons: PhotonLists, observation: Conditions) -> dict[str, np
 def true_positions(rng: np.random.Generator, prior: PositionPrior, n: int) -> tuple[np.ndarray, np.ndarray]:
     if not prior.is_wide:
         return draw_positions(rng, n)
-    weights, widths = np.array(prior.gaussians).T
-    x, y = rng.standard_normal((2, n)) * rng.choice(widths, n, p=weights)
+    x, y = rng.standard_normal((2, n)) * prior.width
     return x, y
 
 

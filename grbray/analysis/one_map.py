@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from grbray.analysis.columns import result_table
 from grbray.errors import GrbrayError
-from grbray.maps.conditions import G_ISO_UNIT, Conditions, KnownBackground, MeasuredBackground
+from grbray.maps.conditions import G_ISO_UNIT, Conditions, KnownBackground
 from grbray.maps.grid import APERTURE
 from grbray.maps.photons import PhotonLists
 from grbray.networks.model import BRIGHTEST_LOG_RATIO, Model
@@ -162,10 +162,7 @@ def aperture_counts(photons: PhotonLists, observation: Conditions) -> dict[str, 
     n_on, background = photons.total(APERTURE), observation.background
     on_exposure = observation.background_exposure[APERTURE].sum()
     row: dict[str, Any] = {"n_on": n_on}
-    if isinstance(background, MeasuredBackground):
-        n_off, off_exposure = np.full(len(photons), background.counts), background.exposure
-        row |= {"background": "measured", "g_iso": background.g_iso, "n_off": n_off}
-    elif isinstance(background, KnownBackground):
+    if isinstance(background, KnownBackground):
         n_off, off_exposure = np.full(len(photons), np.inf), np.inf
         row |= {"background": "known", "g_iso": background.g_iso}
     else:

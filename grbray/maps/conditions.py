@@ -7,7 +7,7 @@ import numpy as np
 from grbray.instruments.agile.response import Response, load_response
 from grbray.maps.frame import Frame
 from grbray.sky.directions import Field
-from grbray.sky.prior import GBM_SYSTEMATIC_ERROR, gaussian_width
+from grbray.sky.prior import gaussian_width
 
 G_ISO_UNIT = 1e-5  # cts/cm²/s/sr
 G_ISO_UNIT_NAME = "1e-5 ct / (cm2 s sr)"  # as astropy reads it
@@ -23,59 +23,39 @@ class KnownBackground:
 
 
 @dataclass(frozen=True)
-class MeasuredBackground:
-    """Photons counted at another time, over an exposure in cm² s sr."""
-
-    counts: int
-    exposure: float
-
-    @property
-    def g_iso(self) -> float:
-        return self.counts / self.exposure / G_ISO_UNIT
-
-
-@dataclass(frozen=True)
 class PositionPrior:
-    """Where the burst may lie: Gaussians about the map centre, or with none the paper's 1° disc."""
+    """Where the burst may lie: a Gaussian about the map centre, or with none the paper's 1° disc."""
 
-    gaussians: tuple[tuple[float, float], ...] = ()  # (weight, width in degrees)
+    width: float = 0.0  # degrees
 
     @classmethod
-    def from_error(cls, radius: float, containment: float = 0.68, gbm: bool = False) -> "PositionPrior":
-        if radius <= PAPER_ERROR_RADIUS and not gbm:
-            return cls()
-        statistical = gaussian_width(radius, containment)
-        systematics = GBM_SYSTEMATIC_ERROR if gbm else ((1.0, 0.0),)
-        return cls(
-            tuple(
-                (share, float(np.hypot(statistical, gaussian_width(r68, 0.68)))) for share, r68 in systematics
-            )
-        )
+    def from_error(cls, radius: float) -> "PositionPrior":
+        """`radius` holds 68%."""
+        return cls() if radius <= PAPER_ERROR_RADIUS else cls(gaussian_width(radius, 0.68))
 
     @property
     def is_wide(self) -> bool:
-        return bool(self.gaussians)
+        return self.width > 0
 
     def density(self, offsets: np.ndarray) -> np.ndarray:
         """Probability per square degree, at offsets in degrees."""
         if not self.is_wide:
             return (offsets <= PAPER_ERROR_RADIUS) / (np.pi * PAPER_ERROR_RADIUS**2)
-        weights, widths = np.array(self.gaussians).T
-        return np.exp(-0.5 * (offsets[..., None] / widths) ** 2) @ (weights / (2 * np.pi * widths**2))
+        return np.exp(-0.5 * (offsets / self.width) ** 2) / (2 * np.pi * self.width**2)
 
     def radius(self, fraction: float = 0.98) -> float:
         """The radius that holds `fraction` of the prior, or the widest that can be searched."""
         if not self.is_wide:
             return PAPER_ERROR_RADIUS
         radii = np.linspace(0, MAX_SEARCH_RADIUS, 221)
-        outside = sum(weight * np.exp(-0.5 * (radii / width) ** 2) for weight, width in self.gaussians)
+        outside = np.exp(-0.5 * (radii / self.width) ** 2)
         return float(np.interp(fraction, 1 - outside, radii))
 
 
 @dataclass(frozen=True, eq=False)
 class Conditions:
     exposure: np.ndarray  # cm² s sr, on the 100 x 100 grid
-    background: KnownBackground | MeasuredBackground | None = None  # None: condition on the total count
+    background: KnownBackground | None = None  # None: condition on the total count
     prior: PositionPrior = field(default_factory=PositionPrior)
     response: Response = field(default_factory=load_response)
     dispersion: bool | None = None  # whether the exposure includes energy dispersion; None: take it as given
