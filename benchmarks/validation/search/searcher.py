@@ -7,7 +7,7 @@ import numpy as np
 
 from grbray.analysis.result import Result
 from grbray.analysis.stretch import Stretch
-from grbray.analysis.trigger import Trigger, analyse_trigger
+from grbray.analysis.trigger import Outcome, Trigger, analyse_trigger
 from grbray.instruments.observation import Observation
 from grbray.networks.model import Model
 from grbray.simulation.detection import scatter
@@ -36,8 +36,11 @@ class Searcher:
         """The result row. `events` replace those of the observation."""
         ra, dec = map(float, longitude_latitude(direction))
         prior = SkyPrior.circle(ra, dec, error, resolution=self.observation.response.resolution)
+        return self.outcomes([Trigger(time, prior, tuple(windows))], events)[0].result
+
+    def outcomes(self, triggers: Sequence[Trigger], events: Events | None = None) -> list[Outcome]:
         stretch = self._stretch if events is None else self._stretch.with_events(events)
-        return analyse_trigger(stretch, Trigger(time, prior, tuple(windows)), self.model).result
+        return [analyse_trigger(stretch, trigger, self.model) for trigger in triggers]
 
 
 def random_trigger(

@@ -1,15 +1,17 @@
 """The sections that validate the search."""
 
 import argparse
+from itertools import product
 
-from benchmarks.validation.search import added_bursts, alarms
+from benchmarks.validation.search import added_bursts, alarms, stacks
 from benchmarks.validation.search.searcher import Searcher
-from benchmarks.validation.search.skies import MIDDLE, SCENES, agile_scene, flight_day
+from benchmarks.validation.search.skies import MIDDLE, SCENES, agile_scene, flight_day, spinning
 from benchmarks.validation.sections import Rows
 from grbray.instruments.agile.by_energy import response_by_energy
 from grbray.instruments.agile.response import load_response
-from grbray.simulation.agile import simulate_observation
+from grbray.simulation.agile import agile_sky, simulate_observation
 from grbray.simulation.sources import Burst
+from grbray.sky.windows import Window
 from grbray.stages.models import load_model
 
 BY_ENERGY = response_by_energy(load_response())
@@ -57,4 +59,24 @@ def fluences(options: argparse.Namespace) -> Rows:
         yield labels, added_bursts.fluences(search, BY_ENERGY, shape, n, error, seed)
 
 
-SECTIONS = (false_alarms, flight_triggers, flight_bursts, fluences)
+def sky_maps(options: argparse.Namespace) -> Rows:
+    """Observed over stated rates for wide regions, on plain simulated skies of 6 hours."""
+    search = Searcher(spinning(6), load_model(options.model))
+    for name, half_width, n in (("a ring of 1000 square degrees", 1.39, 150), ("the whole sky", 90, 50)):
+        yield (
+            (name,),
+            alarms.in_region(search, agile_sky(), half_width, round(n * options.scale), options.seed),
+        )
+
+
+def stacking(options: argparse.Namespace) -> Rows:
+    """Stacks of four triggers, on plain simulated skies of 6 hours."""
+    search = Searcher(spinning(6), load_model(options.model))
+    cases = product([(Window(0, 200), 4e-5), (Window(0, 4096), 1e-5)], [False, True], [False, True])
+    for number, ((window, flux), on_plane, shining) in enumerate(cases):
+        n, seed = round((50 if shining else 100) * options.scale), 100 * options.seed + number
+        row = stacks.stacked(search, agile_sky(), window, on_plane, flux * shining, n, seed)
+        yield (window, "plane" if on_plane else "high latitude", f"flux {flux * shining:g}"), row
+
+
+SECTIONS = (false_alarms, flight_triggers, flight_bursts, fluences, sky_maps, stacking)
