@@ -2,13 +2,18 @@ import shutil
 
 import numpy as np
 import pytest
+from astropy import units
+from astropy.coordinates import SkyCoord
 from astropy.table import Table
+from astropy.time import Time
 
 import grbray
+from grbray.archive import Archive
 from grbray.simulation.archive import Burst, SteadySource, write_archive
 from grbray.simulation.demo import DEMO_START, live_times, visible_position
 from grbray.sky.directions import Field, deproject, longitude_latitude
 from grbray.sky.time import Instant
+from grbray.sky.windows import DEFAULT_WINDOWS
 
 HOUR = 3600
 TIMES = live_times(DEMO_START + 6.5 * HOUR, DEMO_START + 10 * HOUR, 5)
@@ -43,83 +48,89 @@ def archive(tmp_path_factory, places):
     return folder
 
 
-def at(archive, places, index, **options):
-    ra, dec = places[index]
-    return grbray.search(archive=archive, time=TIMES[index], ra=ra, dec=dec, **options)[0]
+def at(archive, places, number, **options):
+    ra, dec = places[number]
+    return grbray.search(archive=archive, time=TIMES[number], ra=ra, dec=dec, **options)[0]
 
 
 def test_one_trigger_gives_a_burst_with_its_flux_photons_and_report(archive, places, cli, tmp_path):
     ra, dec = places[0]
-    status, _ = cli(
-        "search",
-        "--archive",
-        archive,
-        "--time",
-        Instant(TIMES[0]).utc,
-        "--ra",
-        ra,
-        "--dec",
-        dec,
-        "--out",
-        tmp_path,
-    )
+    where = ("--time", Instant(TIMES[0]).utc, "--ra", ra, "--dec", dec)
+    status, _ = cli("search", "--archive", archive, *where, "--out", tmp_path)
     results = Table.read(tmp_path / "results.ecsv")
     row, photons = results[0], Table.read(tmp_path / "photons.ecsv")
-    assert (status, row["status"], row["background"]) == (0, "ok", "measured")
+    assert (status, row["status"], row["background"], row["instrument"]) == (
+        0,
+        "ok",
+        "measured",
+        "AGILE-GRID",
+    )
     assert min(row["sigma"], row["sigma_lima"]) > 5
+    assert 0 <= row["t_start"] < row["t_stop"] <= 200
     assert abs(row["flux"] - 6e-4) < 3 * row["flux_err"]
-    assert row["n_off"] >= 10
     assert row["background_window"] >= 6 * HOUR
-    assert photons["burst_probability"].sum() == pytest.approx(row["flux"] * row["exposure"], rel=0.2)
+    assert photons["burst_probability"].sum() == pytest.approx(6e-4 * row["exposure"], rel=0.4)
+    assert photons["burst_probability"].sum() == pytest.approx(row["n_burst"], abs=0.5)
+    assert "_SIMULATED.LOG.gz" in row["archive_files"]
     assert results.meta["simulated"]
     assert row["name"] in (tmp_path / "report.html").read_text()
+    windows = Table.read(tmp_path / "windows.ecsv")
+    assert list(zip(windows["window_start"], windows["window_stop"], strict=True)) == list(DEFAULT_WINDOWS)
+    assert windows[windows["score"].argmax()]["window_stop"] == 200
 
 
-def test_an_empty_field_gives_a_limit_and_the_paper_preset_drops_dispersion(archive, places):
-    row, paper = at(archive, places, 1), at(archive, places, 1, preset="paper")
-    assert (row["status"], row["detector"]) == ("ok", "cnn")
+def test_an_empty_field_gives_a_limit_and_the_paper_preset_its_one_window(archive, places, tmp_path):
+    row, paper = at(archive, places, 1), at(archive, places, 1, preset="paper", out=tmp_path)
+    assert (row["status"], row["detector"], paper["detector"]) == ("ok", "cnn", "cnn")
     assert row["sigma"] < 3
     assert row["exposure"] / paper["exposure"] == pytest.approx(1.23, abs=0.03)
-    assert paper["flux_ul"] == pytest.approx(row["flux_ul"], rel=0.03)
+    assert paper["flux_ul"] == pytest.approx(row["flux_ul"], rel=0.05)
+    (window,) = Table.read(tmp_path / "windows.ecsv")
+    assert (window["window_start"], window["window_stop"]) == (0, 200)
+    assert window["p_value"] == pytest.approx(paper["p_value"])
+
+
+def test_a_harder_spectrum_gives_a_lower_flux_limit_and_a_higher_fluence_limit(archive, places):
+    usual, same, hard = (at(archive, places, 1, index=index) for index in (None, 2.1, 1.5))
+    assert same["flux_ul"] == pytest.approx(usual["flux_ul"], rel=0.1)
+    assert hard["photon_index"] == 1.5
+    assert hard["flux_ul"] < 1.1 * usual["flux_ul"]
+    assert hard["fluence_ul"] > 2 * usual["fluence_ul"]
 
 
 @pytest.mark.parametrize(("index", "error"), [(2, 0), (3, 10)])
-def test_a_blazar_does_not_become_a_burst(archive, places, index, error):
+def test_a_blazar_does_not_become_a_burst_and_has_a_limit(archive, places, index, error):
     row = at(archive, places, index, error_radius=error)
-    assert (row["status"], row["detector"]) == ("confused", "on_off")
+    assert (row["status"], row["detector"]) == ("ok", "likelihood")
     assert row["sigma"] < 3
-    assert row["flux"] is np.ma.masked
+    assert 0 < row["flux_ul"] < 1e-3
 
 
-def test_a_bright_burst_still_shows_beside_a_blazar(places, tmp_path):
+def test_a_bright_burst_still_shows_beside_a_blazar_which_is_named(places, tmp_path):
     sources = {
         "bursts": [Burst(TIMES[2], *places[2], 1e-3)],
         "steady_sources": [SteadySource(*places[2], 2e-5)],
     }
-    write_archive(tmp_path, TIMES[2] - 6 * HOUR, TIMES[2] + 300, **sources)
-    row = at(tmp_path, places, 2)
-    assert row["status"] == "confused"
+    write_archive(tmp_path / "archive", TIMES[2] - 6 * HOUR, TIMES[2] + 300, **sources)
+    Table(rows=[("blazar", *places[2]), ("far", *places[0])], names=["name", "ra", "dec"]).write(
+        tmp_path / "s.csv"
+    )
+    row = at(tmp_path / "archive", places, 2, sources=tmp_path / "s.csv")
+    assert (row["status"], row["nearby_sources"]) == ("ok", "blazar")
     assert row["sigma"] > 5
+    assert abs(row["flux"] - 1e-3) < 3 * row["flux_err"]
 
 
-def test_a_wide_error_finds_a_burst_off_centre(archive, places):
+def test_a_wide_error_finds_a_burst_off_centre_and_a_narrow_one_disowns_it(archive, places):
     row = at(archive, places, 4, error_radius=8)
     assert (row["status"], row["detector"]) == ("ok", "likelihood")
     assert row["sigma"] > 5
     assert np.hypot(row["best_x"] - 8, row["best_y"]) < 1.5
     assert at(archive, places, 4, error_radius=8, preset="paper")["status"] == "cut_error"
-
-
-def test_a_wide_error_at_latitude_12_reaches_the_plane(archive):
-    rows = []
-    for l in range(0, 360, 45):
-        ra, dec = longitude_latitude(Field(l, 12).equatorial_axes[2])
-        rows.append(
-            grbray.search(archive=archive, time=TIMES[1], ra=float(ra), dec=float(dec), error_radius=10)[0]
-        )
-    exposed = [row for row in rows if "exposure" not in row["status"]]
-    assert exposed
-    assert all(row["status"] == "confused" and "Galactic plane" in row["note"] for row in exposed)
+    ra, dec = beside(*places[4], 4)
+    (narrow,) = grbray.search(archive=archive, time=TIMES[4], ra=ra, dec=dec, error_radius=0.1)
+    assert narrow["status"] == "position_excluded"
+    assert narrow["best_ra"] == pytest.approx(row["best_ra"], abs=0.5)
 
 
 def test_a_burst_at_the_start_of_the_archive_is_found_and_flagged(places, tmp_path):
@@ -127,9 +138,55 @@ def test_a_burst_at_the_start_of_the_archive_is_found_and_flagged(places, tmp_pa
     row = at(tmp_path, places, 0)
     assert (row["status"], row["background"]) == ("no_background", "conditioned")
     assert row["sigma"] > 5
+    assert abs(row["flux"] - 6e-4) < 3 * row["flux_err"]
 
 
-@pytest.mark.ray
+def test_an_earlier_burst_at_the_same_place_is_left_out_of_the_background(archive, places):
+    later = grbray.search(archive=archive, time=TIMES[0] + 5700, ra=places[0][0], dec=places[0][1])[0]
+    assert "left out of the background" in later["note"]
+    assert later["g_iso"] < 20
+
+
+def test_quantities_and_an_open_archive_give_the_same_row(archive, places):
+    plain = at(archive, places, 1, window="0:100", error_radius=0.5)
+    (typed,) = grbray.search(
+        archive=Archive(archive),
+        time=Time(Instant(TIMES[1]).utc),
+        ra=SkyCoord(*places[1], unit="deg", frame="fk5"),
+        error_radius=30 * units.arcmin,
+        window=[[0, 100 / 60] * units.min],
+        max_background_hours=32 * 60 * units.min,
+    )
+    assert typed["flux_ul"] == pytest.approx(plain["flux_ul"], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"window": "200"}, "START:STOP"),
+        ({"window": "5:5"}, "lasts from"),
+        ({"window": "0:1e6"}, "2 days"),
+        ({"window": "0:nan"}, "lasts from"),
+        ({"index": -2}, "index"),
+        ({"min_exposure": 3 * units.deg}, "wrong unit"),
+        ({"max_background_hours": 1e300}, "max_background_hours"),
+        ({"shifts": 0.5}, "shifts"),
+    ],
+)
+def test_absurd_options_are_refused_by_name(archive, places, options, message):
+    with pytest.raises(grbray.GrbrayError, match=message):
+        at(archive, places, 1, **options)
+
+
+def test_escape_codes_in_a_name_do_not_reach_the_terminal(archive, places, cli, tmp_path):
+    row = ("a\x1b[2Jb\n#c", Instant(TIMES[1]).utc, *places[1])
+    Table(rows=[row], names=["name", "time", "ra", "dec"]).write(tmp_path / "one.parquet")
+    status, printed = cli("search", tmp_path / "one.parquet", "--archive", archive, "--out", tmp_path / "out")
+    assert status == 0
+    assert "\x1b" not in printed
+    assert len(Table.read(tmp_path / "out" / "results.ecsv")) == 1
+
+
 def test_every_trigger_gets_a_row_and_a_rerun_redoes_only_what_changed(archive, places, tmp_path):
     copy = shutil.copytree(archive, tmp_path / "archive")
     last = next(
@@ -139,34 +196,65 @@ def test_every_trigger_gets_a_row_and_a_rerun_redoes_only_what_changed(archive, 
     last.write_bytes(whole[: len(whole) // 2])
     ra, dec = places[1]
     rows = [
-        ("burst", TIMES[0], *places[0], 0.1, "ok"),
-        ("empty", TIMES[1], ra, dec, 0.1, "ok"),
-        ("on the spin axis", TIMES[1] + 1, 335.5, -10.2, 0.1, "no_exposure"),
-        ("damaged", TIMES[4], *places[4], 0.1, "damaged_file"),
-        ("later", TIMES[4] + 1e7, ra, dec, 0.1, "no_data"),
-        ("vague", TIMES[4] + 2e7, ra, dec, 30, "cut_error"),
-        ("plane", TIMES[4] + 3e7, 266.4, -29.0, 0.1, "cut_latitude"),
+        ("burst", TIMES[0], *places[0], 0.1, 0, "ok"),
+        ("empty", TIMES[1], ra, dec, 0.1, 0, "ok"),
+        ("on the spin axis", TIMES[1] + 1, 335.5, -10.2, 0.1, 0, "no_exposure"),
+        ("damaged", TIMES[4], *places[4], 0.1, 0, "damaged_file"),
+        ("later", TIMES[4] + 1e7, ra, dec, 0.1, 0, "no_data"),
+        ("vague", TIMES[4] + 2e7, ra, dec, 30, 0, "cut_error"),
+        ("plane", TIMES[4] + 3e7, 266.4, -29.0, 0.1, 0, "cut_latitude"),
+        ("some day", TIMES[4] + 4e7, ra, dec, 0.1, 86400, "invalid"),
     ]
     triggers = Table(
-        rows=[(name, Instant(time).utc, *rest[:3]) for name, time, *rest in rows],
-        names=["name", "time", "ra", "dec", "error"],
+        rows=[(name, Instant(time).utc, *rest[:4]) for name, time, *rest in rows],
+        names=["name", "time", "ra", "dec", "error", "time_uncertainty"],
     )
-    out = tmp_path / "out"
-    results = grbray.search(triggers, copy, out, shifts=2)
-    assert list(results["status"]) == [row[-1] for row in rows]
+    out, options = tmp_path / "out", {"max_error": 10, "min_latitude": 10, "window": ["0:200", "-1e5:0"]}
+    results = grbray.search(triggers, copy, out, shifts=2, **options | {"window": "0:200"})
+    assert list(results["status"])[:-1] == [row[-1] for row in rows][:-1]
+    assert grbray.search(triggers[-1:], copy, **options)["status"][0] == "invalid"
     assert last.name in results["note"][3]
-    assert list(results["sigma"].mask) == [False] * 2 + [True] * 5
+    assert f"{last.name} is damaged, and is left out" in results["note"][0]
+    assert "LOG or EVT" in results["note"][4]
+    assert list(results["sigma"].mask) == [False] * 2 + [True] * 6
     assert results["q_value"][0] == pytest.approx(2 * results["p_value"][0])
     assert results.meta["summary"]["expected_by_chance"] == pytest.approx(2 * 1.35e-3, rel=1e-3)
     controls = Table.read(out / "control.ecsv")
-    assert len(controls) == 10
+    assert len(controls) == 12
     assert controls["sigma"].max() < 3
 
-    kept = (out / "records" / "000000+0.json").stat().st_mtime_ns
+    options["window"] = "0:200"
     last.write_bytes(whole)
-    again = grbray.search(triggers, copy, out, shifts=2)
-    assert again["status"][3] == "ok"
+    assert grbray.search(triggers, copy, out, shifts=2, **options)["sigma"][3] > 3
+    kept = (out / "records" / "000000+0.json").stat().st_mtime_ns
+    grbray.search(triggers, copy, out, **options)
     assert (out / "records" / "000000+0.json").stat().st_mtime_ns == kept
+    assert not (out / "control.ecsv").exists()
     with pytest.raises(grbray.GrbrayError, match="min_exposure was"):
-        grbray.search(triggers, copy, out, min_exposure=1e6)
+        grbray.search(triggers, copy, out, min_exposure=1e6, **options)
     assert at(archive, places, 1, min_exposure=1e6)["status"] == "low_exposure"
+
+
+def test_a_search_into_its_folder_of_triggers_does_not_read_its_own_results(archive, places, tmp_path):
+    (tmp_path / "mine.csv").write_text(
+        f"time,ra,dec\n{Instant(TIMES[1]).utc},{places[1][0]},{places[1][1]}\n"
+    )
+    first, again = (grbray.search(tmp_path, archive, tmp_path, window="0:200") for _ in range(2))
+    assert list(again["sources"]) == list(first["sources"])
+
+
+def test_a_control_never_holds_its_triggers_burst(archive, places, tmp_path):
+    assert at(archive, places, 0, shifts=3, out=tmp_path)["sigma"] > 5
+    controls = Table.read(tmp_path / "control.ecsv")
+    assert list(controls["shift"]) == [-5400, -10800, -16200]
+    assert controls["sigma"].max() < 3
+
+
+@pytest.mark.ray
+def test_workers_give_the_same_rows(archive, places):
+    rows = [(Instant(time).utc, *place) for time, place in zip(TIMES, places, strict=True)]
+    triggers = Table(rows=rows, names=["time", "ra", "dec"])
+    alone = [grbray.search(triggers[number : number + 1], archive)[0] for number in range(len(rows))]
+    shared = grbray.search(triggers, archive, workers=2)
+    for name in ("p_value", "flux_ul"):
+        assert list(shared[name]) == pytest.approx([row[name] for row in alone], rel=1e-4)

@@ -50,7 +50,8 @@ def add_unseen_excess(result: Result, view: View, aperture: Aperture) -> None:
     for number in np.flatnonzero((view.shares == 0) & (aperture.n_on > 0)).tolist():
         expected, count = aperture.expected(number), aperture.n_on[number]
         if expected is not None and gammainc(count, expected + 1e-3) < _UNSEEN_EXCESS:
-            note = f"{count} photons came within 10 deg in {view.timeline.windows[number]}, with the position out of view"
+            window = view.timeline.windows[number]
+            note = f"{count} photons came within 10 deg in {window} s, with the position out of view"
             result.note = f"{result.note}; {note}" if result.note else note
             return
 

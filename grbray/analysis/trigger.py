@@ -23,6 +23,7 @@ from grbray.sky.prior import SkyPrior
 from grbray.sky.windows import DEFAULT_WINDOWS, PAPER_WINDOW, Window
 from grbray.stats.counting import DETECTION_SIGMA
 from grbray.stats.psf import psf_table
+from grbray.stats.threads import on_one_thread
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,7 @@ class Outcome:
     tallies: dict[int, Tally] = field(default_factory=dict)
 
 
+@on_one_thread
 def analyse_trigger(
     stretch: Stretch, trigger: Trigger, model: Model | None, options: Options | None = None
 ) -> Outcome:

@@ -4,10 +4,12 @@ import hashlib
 import io
 import mmap
 import os
+import time
 import zlib
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -65,15 +67,23 @@ def _checksum(content: memoryview) -> bytes:
 
 def _load(entry: Path) -> Columns | None:
     try:
-        with entry.open("rb") as stream:
-            content = memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ))
-        if _checksum(content[:-_CHECKSUM_BYTES]) != content[-_CHECKSUM_BYTES:]:
-            return None
-        record = np.load(entry, mmap_mode="r")
+        details = entry.stat()
+        columns = _mapped(entry, details.st_ino, details.st_size, details.st_mtime_ns)
     except (OSError, ValueError, EOFError):
         return None
     with suppress(OSError):
-        entry.touch()
+        os.utime(entry, ns=(time.time_ns(), details.st_mtime_ns))
+    return columns
+
+
+@lru_cache(maxsize=_IN_MEMORY_ENTRIES)
+def _mapped(entry: Path, *revision: int) -> Columns:
+    """Checked once for each `revision`, and not by every trigger that reads it."""
+    with entry.open("rb") as stream:
+        content = memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ))
+    if _checksum(content[:-_CHECKSUM_BYTES]) != content[-_CHECKSUM_BYTES:]:
+        raise ValueError("wrong checksum")
+    record = np.load(entry, mmap_mode="r")
     return {name: np.asarray(record[name][0]) for name in record.dtype.names}
 
 

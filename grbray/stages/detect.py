@@ -47,6 +47,11 @@ def detect(
         return_photons: also return a table of the detections' photons, with their burst probabilities.
 
     Numbers and arrays may be Quantities.
+
+    >>> counts = np.zeros((100, 100))
+    >>> counts[49:51, 49:51] = 1
+    >>> bool(grbray.detect(counts, 40e3, g_iso=10.4)["sigma"][0] > 5)
+    True
     """
     if g_iso is not None and background is not None:
         raise GrbrayError("give g_iso or background, not both")

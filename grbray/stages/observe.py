@@ -162,7 +162,8 @@ def observe(
     >>> bool(seen.exposure()["exposure"].sum() > 2e4 * units.Unit("cm2 s"))
     True
     >>> figure = seen.plot()
-    >>> [seen.add_burst(0.05, duration=1, delay=100, seed=seed).search().result.sigma > 5 for seed in range(3)]
+    >>> bursts = [seen.add_burst(0.05, duration=1, delay=100, seed=seed) for seed in range(3)]
+    >>> [one.search().result.sigma > 5 for one in bursts]
     [True, True, True]
     """
     settings = SearchSettings.preset(window=window)

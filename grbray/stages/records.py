@@ -35,12 +35,13 @@ def provenance(**details: Any) -> dict[str, Any]:
     return {**details, "created": created, "versions": dict(_versions())}
 
 
-def _encoded(record: dict[str, Any]) -> bytes:
-    return (json.dumps({"format_version": FORMAT_VERSION, **record}, indent=1) + "\n").encode()
+def _encoded(record: dict[str, Any], indent: int | None = 1) -> bytes:
+    return (json.dumps({"format_version": FORMAT_VERSION, **record}, indent=indent) + "\n").encode()
 
 
-def write_record(location: str, record: dict[str, Any]) -> None:
-    storage.write_bytes(location, _encoded(record))
+def write_record(location: str, record: dict[str, Any], indent: int | None = 1) -> None:
+    """With no `indent` it is several times as fast."""
+    storage.write_bytes(location, _encoded(record, indent))
 
 
 def create_record(location: str, record: dict[str, Any]) -> bool:

@@ -17,6 +17,7 @@ from grbray.analysis.result import Result, Status, WindowResult
 from grbray.archive import Archive
 from grbray.cluster.fanout import fan_out
 from grbray.cluster.placement import Device
+from grbray.cluster.visibility import MANIFEST
 from grbray.errors import GrbrayError
 from grbray.instruments.agile.response import load_response
 from grbray.maps.quantities import one_number
@@ -50,6 +51,7 @@ from grbray.triggers.steady_sources import SteadySources, read_sources
 
 SHIFT_SECONDS = 1350.0  # three spins, so that a control is often exposed as its trigger is
 MAX_SHIFTS = 1000
+_OUTPUTS = (RESULTS, WINDOWS, PHOTONS, LIGHT_CURVES, COVERAGE, REJECTED, REPORT, CIRCULARS, JOURNAL_TABLE)
 _FINEST_MAP_SPACING = 0.2  # degrees
 SOURCE_MARGIN = 1.4  # from a 90% radius to a 99% one
 _TARGET_COLUMNS = (
@@ -121,7 +123,8 @@ def search(
         max_background_hours=max_background_hours,
         dispersion=dispersion,
     )
-    triggers = given_triggers(files, time, ra, dec, error_radius, columns, outputs=[out] if out else [])
+    own_files = [storage.join(out, name) for name in (*_OUTPUTS, CONTROL, MANIFEST)] if out else []
+    triggers = given_triggers(files, time, ra, dec, error_radius, columns, outputs=own_files)
     steady_sources = None if sources is None else read_sources(sources)
     trained, source = load_model(model), archive if isinstance(archive, Archive) else Archive(archive)
     paper_table = None if calibration is None else PaperCalibration.open(calibration, trained)
@@ -139,11 +142,11 @@ def search(
         "response": source.instrument.response_identity(irf),
         "seed": 0,
     }
-    outputs, resumed = (
-        [RESULTS, WINDOWS, PHOTONS, LIGHT_CURVES, COVERAGE, REJECTED, REPORT, CIRCULARS, JOURNAL_TABLE],
-        [RECORDS, FIGURES, SKYMAPS, CONTROL],
+    stage = (
+        None
+        if out is None
+        else Stage(out, "search", configuration, _OUTPUTS, resumed=[RECORDS, FIGURES, SKYMAPS, CONTROL])
     )
-    stage = None if out is None else Stage(out, "search", configuration, outputs, resumed=resumed)
     if stage:
         stage.require_own_release()
     failed = failed_cuts(triggers.table, cuts)

@@ -120,7 +120,9 @@ class TriggerSearch:
         record = Record(outcome.result) if target.shift else self._with_products(target, outcome)
         if self.folder:
             write_record(
-                self._path(target), {"inputs": inputs, **_record_type().dump_python(record, mode="json")}
+                self._path(target),
+                {"inputs": inputs, **_record_type().dump_python(record, mode="json")},
+                indent=None,
             )
         return target, record
 

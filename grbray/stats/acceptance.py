@@ -11,6 +11,7 @@ import numpy as np
 from grbray.instruments.observation import Selection
 from grbray.sky.exposure import AngularLaw
 from grbray.sky.pointing import PointingHistory
+from grbray.stats.threads import on_one_thread
 
 _OFF_AXIS_KNOTS = np.array([0, 0.25, 0.5, 0.7, 0.85, 0.93, 1])  # as shares of the field of view
 _LIMB_KNOTS = np.array([0.0, 2, 5, 10, 20, 45])  # degrees beyond the cut
@@ -71,6 +72,7 @@ def angles(directions: np.ndarray, history: PointingHistory) -> tuple[np.ndarray
     return off_axis, earth
 
 
+@on_one_thread
 def fit_acceptance(
     directions: np.ndarray,
     channels: np.ndarray,

@@ -61,6 +61,11 @@ def read_triggers(
 
     `columns` names the headings of a table, as in "time=START,ra=X,dec=Y". `outputs` are the files that
     the caller writes, which are not read back from a folder of triggers. `time` is that of one sky map.
+
+    >>> from astropy.table import Table
+    >>> mine = Table({"start": ["2018-02-22 12:00:00"], "x": [237.9], "y": [-18.2]})
+    >>> grbray.read_triggers(mine, columns="time=start,ra=x,dec=y").table["trigger_time"].tolist()
+    ['2018-02-22T12:00:00.000']
     """
     reader = EntryReader(Choices.parse(columns), None if time is None else Instant.parse(time))
     found: list[Sighting | Notice | Rejection] = []
