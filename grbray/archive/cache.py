@@ -109,7 +109,7 @@ def _evict(folder: Path, bound: float) -> None:
     for path in (*folder.glob("*.npy"), *folder.glob(".*.partial")):
         with suppress(OSError):
             status = path.stat()
-            files.append((status.st_mtime_ns, status.st_size, path))
+            files.append((status.st_atime_ns, status.st_size, path))
     total = 0
     for _, size, path in sorted(files, reverse=True):
         total += size
