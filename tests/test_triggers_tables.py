@@ -227,3 +227,9 @@ def test_a_looping_link_and_escape_codes_cost_only_themselves(cli, tmp_path):
     status, printed = cli("triggers", tmp_path, "--out", tmp_path / "out.ecsv")
     assert (status, len(Table.read(tmp_path / "out.ecsv")), "\x1b" in printed) == (0, 1, False)
     assert "loop: not a file" in printed
+
+
+def test_a_folder_of_triggers_is_no_folder_for_results(tmp_path):
+    (tmp_path / "mine.csv").write_text(CLEAN)
+    with pytest.raises(GrbrayError, match="write them elsewhere"):
+        read_triggers(tmp_path, outputs=[tmp_path])

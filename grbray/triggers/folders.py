@@ -29,6 +29,10 @@ def _members(folder: storage.Location) -> list[str]:
 def inputs_in(folder: storage.Location, outputs: Sequence[storage.Location]) -> list[str]:
     """The files directly in a folder, except hidden ones and the caller's own outputs."""
     written = {_real(output) for output in outputs}
+    if _real(folder) in written:
+        raise GrbrayError(
+            f"{folder} holds the triggers, so a rerun would read its results: write them elsewhere"
+        )
     if not (paths := [path for path in _members(folder) if _real(path) not in written]):
         raise GrbrayError(f"{folder}: the folder holds no files of triggers")
     return paths

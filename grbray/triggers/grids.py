@@ -19,7 +19,8 @@ MAX_CELLS = 10_000_000  # of a workbook
 
 _DELIMITERS = ("\t", "|", ";", ",", " ")
 _HEADER_WITHIN = 2000  # lines
-_LONGEST_HEADER = 100_000  # characters
+_HEADER_CHARACTERS = 200_000
+_BRACKETS = r"\([^()]*\)|\[[^][]*\]"
 _HEASARC_FOOTER = re.compile(r"Number of (rows|columns):|BatchEnd$")
 _VIZIER_COLUMN = re.compile(r"(?m)^#Column\t(\S+)\t\S+\t(.*)$")
 _RULE = re.compile(r"[-+=:|\s]*")
@@ -39,13 +40,14 @@ class Grid:
 def sheets_from_text(text: str, is_header: IsHeader) -> list[Sheet]:
     """The tables from the first line that `is_header` accepts, under whichever delimiter."""
     lines = io.StringIO(text, newline=None).readlines()
-    described = dict(_VIZIER_COLUMN.findall("".join(lines[:_HEADER_WITHIN])))
-    for index, line in enumerate(lines[:_HEADER_WITHIN]):
-        if line.startswith("#Column\t") or len(line) > _LONGEST_HEADER:
+    start = io.StringIO(text[:_HEADER_CHARACTERS], newline=None).readlines()[:_HEADER_WITHIN]
+    described = dict(_VIZIER_COLUMN.findall("".join(start)))
+    for index, line in enumerate(start):
+        if line.startswith("#Column\t") or line != lines[index]:
             continue
         for delimiter in _DELIMITERS:
             # Prose also splits at spaces, but has punctuation.
-            if delimiter == " " and re.search("[,;:|]", re.sub(r"\(.*?\)|\[.*?\]", "", line)):
+            if delimiter == " " and re.search("[,;:|]", re.sub(_BRACKETS, "", line)):
                 continue
             headings = _words(line.lstrip("#")) if delimiter == " " else _cells(line.lstrip("#"), delimiter)
             if _holds_values(headings):
@@ -116,7 +118,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 def _words(line: str) -> list[str]:
     """Headings between spaces, each with what follows it in brackets."""
-    words = re.findall(r'"[^"]*"|[^\s(\[]+(?: ?(?:\(.*?\)|\[.*?\]))*|\S+', line)
+    words = re.findall(rf'"[^"]*"|[^\s(\[]+(?: ?(?:{_BRACKETS}))*|\S+', line)
     return [word.strip('"') for word in words]
 
 
