@@ -31,7 +31,7 @@ from grbray.report.search_report import write_search_report
 from grbray.simulation.demo import DEMO_START, live_times, visible_position
 from grbray.sky.time import DAY, Instant
 from grbray.stages.models import load_model
-from grbray.stages.records import read_record
+from grbray.stages.search_trigger import read_search_record, record_path
 from grbray.stages.simulate import make_recipe
 from grbray.stats.thresholds import ScoreHistogram
 
@@ -206,10 +206,12 @@ def report(options: Options) -> Rows:
         timing = command("search", demo / "triggers.ecsv", "--archive", demo, "--out", out)
         yield f"the tutorial's search, {case}", str(timing)
     results, rejected = (Table.read(out / name) for name in ("results.ecsv", "rejected.ecsv"))
-    details = read_record(str(out / "records" / "000000+0.json"))["detection"]
-    for n, found in ((1, 1), (5000, 0), (5000, 50)):
-        rows, detections = results[[0] * found + [1] * (n - found)], dict.fromkeys(range(found), details)
-        taken = seconds(write_search_report, str(out), rows, detections, rejected, None)
+    records = [read_search_record(record_path(str(out), row))[1] for row in range(2)]
+    for n, found in ((1, 1), (50, 50), (10_000, 0), (10_000, 100)):
+        rows = [0] * found + [1] * (n - found)
+        taken = seconds(
+            write_search_report, str(out), results[rows], [records[row] for row in rows], rejected, None
+        )
         size = (out / "report.html").stat().st_size / 1e6
         yield f"{n} triggers, {found} detected", f"{taken:.2f} s, a page of {size:.1f} MB"
 

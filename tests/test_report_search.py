@@ -19,7 +19,7 @@ from PIL import Image
 from grbray.analysis.result import Status
 from grbray.report import formats, search_report
 from grbray.report.control_figure import stated_against_observed
-from grbray.report.detection_figures import sky_map
+from grbray.report.detection_figures import light_curve, sky_map
 from grbray.report.figures import drawable
 from grbray.report.sky_patch import SkyPatch
 from grbray.report.verdict import STATUS_MEANINGS
@@ -136,6 +136,16 @@ def test_an_excluded_position_is_never_called_a_counterpart(mixed):
     assert "(a) An excess where the trigger's error rules it out" in (folder / "results.tex").read_text()
 
 
+def test_an_excess_out_of_view_has_limits_but_no_flux_and_is_no_counterpart(tmp_path, undrawn):
+    unmeasured = dict.fromkeys(("flux", "flux_err", "flux_lo", "flux_hi", "fluence", "fluence_err"))
+    page = report(tmp_path, [scored(8, status=Status.OUT_OF_VIEW, note="outside", n_near=0, **unmeasured)])
+    (circular,) = circulars(tmp_path)
+    assert "excess outside the field of view" in circular and "upper limits are 3.3e-4" in circular
+    assert "counterpart" not in circular and "0 photons" not in circular
+    assert table_of(page)[0]["Flux or limit"] == "< 3.3e-4"
+    assert "$<$ 33 " in (tmp_path / "results.tex").read_text()
+
+
 def test_a_non_detections_circular_says_what_was_seen_and_what_its_limit_holds_for(tmp_path, mixed):
     page = report(tmp_path, [scored(1.0, status=Status.NO_BACKGROUND, note="too little data", covered=120.0)])
     (circular,) = circulars(tmp_path)
@@ -245,6 +255,15 @@ def test_a_sky_map_zooms_to_the_error_region(radius):
     expected = best.separation(photon).deg * np.array([np.sin(bearing), np.cos(bearing)])
     assert lines["other photons"][0] == pytest.approx(expected)
     assert np.hypot(*lines[f"our 90% region, {radius}°"].T) == pytest.approx(radius)
+
+
+def test_a_light_curve_shows_its_blocks_in_the_unit_of_its_label():
+    record = scored(5)
+    (row,) = formats.rows_of(results_of([record]))
+    fluxes, arrivals = light_curve(row, record.details).axes
+    assert fluxes.get_ylabel() == "Flux (1e−4 ph/cm²/s)" and fluxes.get_xlim() == arrivals.get_xlim()
+    assert fluxes.lines[0].get_xydata()[:2] == pytest.approx(np.array([[55, 2], [100, 2]]))
+    assert arrivals.lines[-1].get_xydata().tolist() == [[70, 0.12], [90, 2]]
 
 
 def test_the_band_holds_exact_p_values_and_not_overstated_ones():

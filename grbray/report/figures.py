@@ -39,7 +39,7 @@ def new_figure(width: float = 5.6, height: float = 4.2) -> Figure:
 
 def drawable(name: str) -> str:
     """A user's text, which Matplotlib will neither read as mathematics nor lack a glyph for."""
-    glyphs = font_manager.get_font(font_manager.findfont(font_manager.FontProperties([figure_font()])))
+    glyphs = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[figure_font()])))
     text = "".join(
         letter if letter.isprintable() and glyphs.get_char_index(ord(letter)) else ascii(letter)[1:-1]
         for letter in name
