@@ -189,6 +189,12 @@ def test_a_cut_applies_to_the_whole_stretch_unless_the_uncut_file_is_there(selec
     assert_photons(observe(folder), selected)
 
 
+def test_pieces_of_one_download_that_share_its_header_all_count(selected, save, folder):
+    for name, start, stop in (("PH00.fits", START, START + 30000), ("PH01.fits", START + 30000, STOP)):
+        save(name, lambda rows: (rows["TIME"] >= start) & (rows["TIME"] < stop), DSVAL4=f"{start}:{stop}")  # noqa: B023
+    assert_photons(observe(folder), selected)
+
+
 def test_a_cut_in_time_removes_the_exposure_too(save, folder):
     save(cuts=[("TIME", f"{START + 1000}:{START + 2000}")])
     assert duration(observe(folder).pointing.good_times) == pytest.approx(1000)
@@ -199,10 +205,10 @@ def test_a_cut_in_time_removes_the_exposure_too(save, folder):
 )
 def test_the_response_is_that_of_the_files_class(selected, save, folder, mask, name):
     with fits.open(save(DSTYP2=f"BIT_MASK(EVENT_CLASS,{mask},P8R3)"), "update") as hdus:
-        hdus["EVENTS"].data["EVENT_CLASS"][hdus["EVENTS"].data["ENERGY"] < 200, -8] = False  # not SOURCE
+        hdus["EVENTS"].data["EVENT_CLASS"][hdus["EVENTS"].data["ENERGY"] < 150, -8] = False  # not SOURCE
     observation = observe(folder)
     assert observation.response.name == f"P8R3_{name}_V3 (built-in)"
-    assert_photons(observation, selected[selected["ENERGY"] >= 200 * (name == "SOURCE")])
+    assert_photons(observation, selected[selected["ENERGY"] >= 150 * (name == "SOURCE")])
 
 
 def test_each_direction_is_served_by_the_download_whose_cone_holds_it(selected, save, folder):
@@ -215,7 +221,8 @@ def test_each_direction_is_served_by_the_download_whose_cone_holds_it(selected, 
 
 
 @pytest.mark.parametrize(
-    ("column", "value", "stays"), [("DATA_QUAL", -1, True), ("DATA_QUAL", 0, False), ("LAT_CONFIG", 0, False)]
+    ("column", "value", "stays"),
+    [("DATA_QUAL", -1, True), ("DATA_QUAL", 0, False), ("LAT_CONFIG", 0, False), ("LIVETIME", 99, False)],
 )
 def test_bad_time_is_flagged_and_only_that_of_bright_events_is_kept(
     selected, save, folder, column, value, stays
@@ -248,6 +255,9 @@ def test_bad_time_is_flagged_and_only_that_of_bright_events_is_kept(
         ({"cuts": [("BIT_MASK(EVENT_CLASS,256,P8R3)", "1:1")]}, "class CLEAN.*--irf"),
         ({"cuts": [("POS(RA,DEC)", "circle(200,-5,10)")]}, "several cones"),
         ({"DSVAL3": "box(194,-5,10,10)"}, "BOX"),
+        ({"DSVAL3": "circle(194,-5,180)"}, "lie within 9.9.*no DSS card"),
+        ({"keep": lambda rows: rows["ENERGY"] > 210}, "over 211 MeV.*no DSS card"),
+        ({"keep": lambda rows: rows["CONVERSION_TYPE"] == 0}, "one CONVERSION_TYPE"),
     ],
 )
 def test_a_file_that_has_no_known_response_is_refused_with_the_cause(save, folder, changes, cause):

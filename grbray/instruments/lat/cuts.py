@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -81,9 +81,9 @@ class Cuts:
         )
 
     def holds(self, other: "Cuts") -> bool:
-        """Whether every photon that passes `other` passes these, times apart."""
+        """Whether every photon that passes `other` passes these."""
         try:
-            return replace(common([other, self]), times=other.times) == other
+            return common([other, self]) == other
         except ValueError:
             return False
 

@@ -3,14 +3,17 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
+
+import numpy as np
 
 from grbray import storage
 from grbray.instruments.fits_stream import DamagedFile, open_fits
 from grbray.instruments.lat.cuts import Cuts
 from grbray.instruments.lat.headers import PHOTONS, read_headers
 from grbray.instruments.protocol import ArchiveFile
+from grbray.sky.time import fermi_met_to_agile
 
 _READERS = 16  # an object store takes longer to answer than to send a header
 
@@ -75,6 +78,9 @@ def _inspect(path: str) -> _Found | None:
     try:
         start, stop = headers.span
         cuts = headers.usable_cuts()
+        # The span takes over the cut in time, which gtselect would not repeat.
+        start, stop = np.clip(fermi_met_to_agile(cuts.times), start, stop).tolist()
+        cuts = replace(cuts, times=Cuts.times)
     except (TypeError, ValueError) as error:
         cuts = DamagedFile(path, str(error))
     file = ArchiveFile(path, headers.kind, start, stop, stop, cuts.cone if isinstance(cuts, Cuts) else None)

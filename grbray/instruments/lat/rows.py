@@ -7,7 +7,7 @@ import numpy as np
 from grbray.instruments.fits_stream import Columns, FitsStream, open_fits
 from grbray.instruments.lat.cuts import Cuts, cards_of
 from grbray.instruments.lat.headers import PHOTONS, Headers, require_headers
-from grbray.sky.directions import unit_vectors
+from grbray.sky.directions import Cone, separations, unit_vectors
 from grbray.sky.intervals import subtract
 from grbray.sky.time import agile_to_fermi_met, fermi_met_to_agile
 
@@ -24,6 +24,9 @@ _SPACECRAFT_COLUMNS = (
     *(name for pair in ATTITUDE.values() for name in pair),
 )
 _ABUTTING = 1e-3  # seconds
+_TELLING_PHOTONS, _TELLING_SECONDS = 200, 1000.0  # with fewer, a bright burst could look like a cut
+_MOST_DIRECTIONS = 10_000
+_SKY = Cone(0, 0, 180)
 _LONGEST_ROW = 120.0  # seconds; the attitude cannot be followed across a longer one
 
 
@@ -52,6 +55,8 @@ def _photon_rows(stream: FitsStream, headers: Headers) -> Columns:
     if not (np.diff(rows["TIME"]) > 0).all():
         rows = take(rows, np.lexsort([rows["RA"], rows["TIME"]]))
         rows = take(rows, np.append(True, (np.diff(rows["TIME"]) != 0) | (np.diff(rows["RA"]) != 0)))
+    if np.ptp(headers.span) >= _TELLING_SECONDS and len(rows["TIME"]) >= _TELLING_PHOTONS:
+        _require_no_hidden_cut(rows, cuts)
     table = stream.header()
     while table is not None and "GTI" not in str(table.get("EXTNAME")).upper():
         stream.skip(table)
@@ -62,6 +67,24 @@ def _photon_rows(stream: FitsStream, headers: Headers) -> Columns:
     good_times = fermi_met_to_agile(np.column_stack([good["START"], good["STOP"]]).clip(*cuts.times))
     holes, cards = subtract([headers.span], good_times.tolist()), cards_of(headers.keywords)
     return rows | {"HOLES": np.reshape(holes, (-1, 2)), "CARDS": np.array(cards, str).reshape(-1, 2)}
+
+
+def _require_no_hidden_cut(rows: Columns, cuts: Cuts) -> None:
+    """Rows that were picked by hand leave the cards as they were, and the exposure would count in full."""
+    step = len(rows["TIME"]) // _MOST_DIRECTIONS + 1
+    directions = unit_vectors(rows["RA"][::step], rows["DEC"][::step])
+    centre = directions.sum(axis=0)
+    reach = separations(directions, centre / np.linalg.norm(centre)).max()
+    signs = {
+        f"lie within {reach:.3g}° of one position": 2 * reach
+        < min(cuts.max_off_axis, (cuts.cone or _SKY).radius),
+        f"have over {rows['ENERGY'].min():.0f} MeV": rows["ENERGY"].min() > 2 * cuts.energies[0],
+        "have one CONVERSION_TYPE": len(np.unique(rows["CONVERSION_TYPE"])) < len(cuts.conversions),
+    }
+    for sign in (sign for sign, is_seen in signs.items() if is_seen):
+        raise ValueError(
+            f"all its photons {sign}, but no DSS card records that cut: use the uncut file, or gtselect"
+        )
 
 
 def _passing(chunk: Columns, cuts: Cuts) -> Columns:
@@ -79,18 +102,18 @@ def _spacecraft_rows(stream: FitsStream, headers: Headers) -> Columns:
     raw = take(raw, sound & (raw["STOP"] > raw["START"]))
     raw = take(raw, np.unique(raw["START"], return_index=True)[1])
     seconds = raw["STOP"] - raw["START"]
-    if (raw["LIVETIME"] > seconds + _ABUTTING).any():
-        raise ValueError("it has rows whose LIVETIME is longer than the row")
-    if (longest := seconds[raw["LIVETIME"] > 0].max(initial=0)) > _LONGEST_ROW:
-        raise ValueError(f"it has a row of {longest:.0f} s, and the limit is {_LONGEST_ROW:.0f} s")
+    possible = (raw["LIVETIME"] <= seconds + _ABUTTING) & (seconds <= _LONGEST_ROW)
+    if 2 * possible.sum() < len(possible):
+        raise ValueError(f"most of its rows last over {_LONGEST_ROW:.0f} s, or less than their LIVETIME")
+    nominal = possible & (raw["LAT_CONFIG"] == 1)
     stop = np.minimum(raw["STOP"], np.append(raw["START"][1:], np.inf))
     rows = {
         "START": fermi_met_to_agile(raw["START"]),
         "STOP": fermi_met_to_agile(stop),
         "LIVE_FRACTION": raw["LIVETIME"] / seconds,
-        "FLAGGED": (raw["DATA_QUAL"] <= 0) | (raw["LAT_CONFIG"] != 1),
+        "FLAGGED": (raw["DATA_QUAL"] <= 0) | ~nominal,
         # A negative DATA_QUAL marks a flare or a very bright burst, whose photons are real.
-        "USABLE": (raw["DATA_QUAL"] != 0) & (raw["LAT_CONFIG"] == 1) & (raw["LIVETIME"] > 0),
+        "USABLE": (raw["DATA_QUAL"] != 0) & nominal & (raw["LIVETIME"] > 0),
     }
     for name, (ra, dec) in ATTITUDE.items():
         rows[name] = _at_both_ends(unit_vectors(raw[ra], raw[dec]), raw["START"], stop)
