@@ -48,7 +48,8 @@ def random_trigger(
 ) -> tuple[float, np.ndarray]:
     """Any live time, and any direction within `off_axis` degrees of the boresight, occulted or not."""
     pointing = observation.pointing
-    row = np.searchsorted(np.cumsum(pointing.livetime), rng.uniform(0, pointing.livetime.sum()))
+    live = np.cumsum(pointing.livetime, dtype=float)
+    row = np.searchsorted(live, rng.uniform(0, live[-1]))
     time = rng.uniform(pointing.start[row], pointing.stop[row], 1)
     offset = np.degrees(np.arccos(rng.uniform(np.cos(np.radians(off_axis)), 1, 1)))
     return float(time[0]), scatter(pointing.attitude(time)[0], offset, rng)[0]
