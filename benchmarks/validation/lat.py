@@ -48,7 +48,7 @@ SCENES = {
 }
 # The sampler needs the sky's intensity in closed form, which the limb's own photons do not have.
 _LIMB_AS_A_LAW = replace(BACKGROUND, limb=((90, 1.6), (95, 1.2), (105, 1.0)))
-_CONE = 20.0
+_CONE = 15.0
 _WEEK_G_ISO = 11.0  # gives a week's file 1.5 million photons
 _MORE_TRIGGERS = 20
 # A process inherits its parent's peak memory, so a small one stands between.
@@ -82,7 +82,7 @@ def lat_scene(
     earth_angle: float = 135.0,
     on_plane: bool = False,
 ) -> Scene:
-    """The place and time that come nearest to these angles, in a download of 20° or of all the sky."""
+    """The place and time that come nearest to these angles, in a download of 15° or of all the sky."""
     observation, directions = surveying(hours), spread_over_cone(180, 40_000)
     height = np.abs(directions @ equatorial_to_galactic()[2])
     directions, times = (

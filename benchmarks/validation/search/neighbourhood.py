@@ -104,6 +104,9 @@ class Neighbourhood:
 
     def data_set(self, chosen: np.ndarray, rng: np.random.Generator) -> Events:
         """A photon at each of the `chosen` places, and those farther off afresh from the simulator."""
+        cone = self.scene.observation.selection.cone
+        if cone and cone.depth(self.scene.direction) >= 2 * cone.radius - self.radius:  # none lie farther off
+            return self.places[np.sort(chosen)]
         others = self.scene.sky.events(self.scene.observation, rng)
         far = detection.angles_between(others.directions, self.scene.direction) >= self.radius
         return others[far] + self.places[chosen]
