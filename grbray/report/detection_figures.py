@@ -29,6 +29,8 @@ def sky_map(row: Row, details: Details, title: str = "") -> Figure:
     figure = Figure(_SIZE, DPI)
     axes = figure.add_axes((0.2, 0.235, 0.68, 0.68))
     patch.frame(axes)
+    axes.xaxis.set_label_coords(0.5, -0.09)
+    axes.yaxis.set_label_coords(-0.22, 0.5)
     ra, dec = np.array([(one.ra, one.dec) for one in details.photons]).reshape(-1, 2).T
     _mark_photons(axes, *patch.place(ra, dec), details)
     axes.plot(*patch.circle(*best, radius), color="tab:red", lw=1.4, label=f"our 90% region, {radius:.2g}°")
@@ -60,7 +62,8 @@ def light_curve(row: Row, details: Details, title: str = "", origin: str = "the 
     for axes in (fluxes, arrivals):
         _scale_time(axes, details, *times)
         axes.yaxis.set_label_coords(-0.115, 0.5)
-    fluxes.set_xticks([])
+    fluxes.xaxis.set_visible(False)
+    arrivals.xaxis.set_label_coords(0.5, -0.18)
     _set_log_range(arrivals, 0.75 * energy.min(initial=0.1), 1.5 * energy.max(initial=3))
     _finish(figure, row, title)
     return figure
