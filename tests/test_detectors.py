@@ -86,8 +86,7 @@ def test_the_papers_network_equals_plain_keras_on_scipy_smoothed_maps():
 
 def in_keras(architecture, weights):
     network = Network(architecture, weights)
-    network.batch_size = 16
-    network.predict = layers.predictor(architecture, weights, network.batch_size, compiled=False)
+    network.predict = layers.KerasNetwork(architecture, weights, compiled=False)
     return network
 
 
@@ -96,16 +95,16 @@ def architectures(draw):
     pixel = draw(st.sampled_from([0.5, 1, 2]))
     size = draw(st.integers(4, 12)) * 2
     design = COMPACT.model_dump() | {"pixel": pixel, "crop": size * pixel, "convolutions": []}
-    for _ in range(draw(st.integers(1, 3))):
+    for _ in range(draw(st.integers(0, 3))):
         layer = Convolution(
-            filters=draw(st.integers(1, 9)),
+            filters=draw(st.integers(1, 20)),
             kernel=draw(st.integers(1, min(size, 6))),
             stride=draw(st.sampled_from([1, 2, 3, 4, 10**9])),
         )
         layer = layer.model_copy(update={"pool": draw(st.integers(1, min(layer.output_size(size), 3)))})
         design["convolutions"].append(layer)
         size = layer.output_size(size)
-    dense = draw(st.lists(st.integers(2, 8), max_size=2))
+    dense = draw(st.lists(st.sampled_from([2, 5, 8, 70]), max_size=2))
     even = {"fovea": None, "knees": ()}
     kind = draw(st.sampled_from([{}, even, even | {"family": "paper"}]))
     return Architecture(**design | {"dense": dense} | kind)
@@ -123,10 +122,10 @@ def test_any_network_scores_as_in_keras(architecture):
 
 
 def test_the_shipped_network_scores_as_in_keras_on_a_gpu_or_without_one(monkeypatch):
-    model, maps = load_model(), (RECIPE.draw(0, 5000).photons, RECIPE.exposure, 4.0)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    model, maps = load_model(), (RECIPE.draw(0, 30_000).photons, RECIPE.exposure, 4.0)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")  # which alone must not choose it
     on_cpu = Network(model.architecture, model.weights)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    monkeypatch.setattr("grbray.networks.gpu._claimed", True)
     on_gpu = Network(model.architecture, model.weights)
     assert isinstance(on_cpu.predict, SparseNetwork) and not isinstance(on_gpu.predict, SparseNetwork)
     assert on_cpu.score(*maps) == pytest.approx(on_gpu.score(*maps), abs=1e-4, rel=1e-5)

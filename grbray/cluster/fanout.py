@@ -1,121 +1,167 @@
-"""Spreading small, repeatable tasks over a Ray Data actor pool."""
+"""Spreading small, repeatable tasks over Ray Data actor pools, or over threads where Ray would not pay."""
 
+import math
 import os
 import pickle
-import uuid
+import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from grbray.cluster.placement import Device, place
+from grbray.cluster.placement import GPU_CORES, Device, Placement, cheaper_device, place
 from grbray.cluster.progress import progress_bar
-from grbray.cluster.runtime import RAY_START_SECONDS, prepare_worker, ray_is_at_hand, start_ray
+from grbray.cluster.runtime import RAY_START_SECONDS, plain_errors, prepare_worker, ray_is_at_hand, start_ray
 from grbray.cluster.visibility import require_visible
 from grbray.errors import GrbrayError
 
-MAX_STARTS = 8  # of one bundle; lost nodes seldom hit the same one twice
-_DRIVER_SECONDS = 0.01  # for each bundle
-_LARGEST_BUNDLE = 16
-_BUNDLES_PER_WORKER = 6  # Ray queues up to four on an actor, and no actor should hold all that is left
+MAX_STARTS = 8  # of one actor; lost nodes seldom hit the same one twice
+_DRIVER_SECONDS = 0.01  # for each block
+_LARGEST_BLOCK = 16
+_BLOCKS_PER_WORKER = 6  # Ray queues two on an actor, and no actor should hold all that is left
+_MOST_THREADS = 8  # beyond, they wait for Python's lock
+_SCORERS_PER_GPU = 2  # one keeps it busy while the other stores its result
+
+Work = Callable[[Any], Any]
 
 
-class _Actor:
-    def __init__(
-        self, description: str, folder: str | None, inputs: Sequence[str], shared: list[Any]
-    ) -> None:
-        import ray
+@dataclass(frozen=True)
+class Relay:
+    """Work in two steps. With GPUs, actors on CPUs `feed` actors that only `score`."""
 
-        prepare_worker()
-        self._description, self._folder, self._inputs = description, folder, inputs
-        self._work = ray.get(shared[0])
+    feed: Work
+    score: Work
 
-    def __call__(self, batch: dict[str, np.ndarray]) -> dict[str, list[bytes]]:
-        return {"outcome": [pickle.dumps(self._attempt(*pickle.loads(one))) for one in batch["bundle"]]}
-
-    def _attempt(self, key: str, tasks: Sequence[Any]) -> list[Any] | GrbrayError:
-        from ray.experimental import internal_kv
-
-        # Ray's own limit on retries would be used up by one lost node, while it is not yet known as lost.
-        starts = int(internal_kv._internal_kv_get(key) or 0) + 1
-        internal_kv._internal_kv_put(key, str(starts))
-        try:
-            if starts > MAX_STARTS:
-                raise GrbrayError(
-                    f"{self._description}: workers died {MAX_STARTS} times on the same task, perhaps for "
-                    "lack of memory; try fewer --workers. GRBRAY_VERBOSE=1 shows Ray's account"
-                )
-            require_visible(self._folder, self._inputs)
-            return [self._work(task) for task in tasks]
-        except GrbrayError as error:
-            return error  # as a value, so that users see its message and not Ray's traceback
-        finally:
-            internal_kv._internal_kv_del(key)
-
-
-def bundles(tasks: Sequence[Any], workers: int, seconds: float) -> Iterator[Sequence[Any]]:
-    """Runs of neighbours, which spare the driver. They shrink, so that workers end together."""
-    # Below this size the driver's time grows by more than the wait for the last bundle falls.
-    smallest = min(int(len(tasks) * (_DRIVER_SECONDS / seconds) ** 0.5), len(tasks) // workers)
-    start = 0
-    while start < len(tasks):
-        share = (len(tasks) - start) // (_BUNDLES_PER_WORKER * workers) + 1
-        size = min(max(share, smallest), _LARGEST_BUNDLE)
-        yield tasks[start : start + size]
-        start += size
+    def __call__(self, task: Any) -> Any:
+        return self.score(self.feed(task))
 
 
 def fan_out(
     description: str,
     folder: str | None,
-    work: Callable[[Any], Any],
+    work: Work,
     tasks: Sequence[Any],
     device: Device,
     workers: int | None,
     seconds: float,
     inputs: Sequence[str] = (),
+    *,
+    network_share: float = 0.0,
+    threaded: bool = False,
 ) -> Iterator[Any]:
     """The result of `work` for each task, in any order.
 
     `folder` is the stage's, which every worker must be able to see, as it must the `inputs`.
     Each actor gets `work` once. A task whose node is lost runs again, but its result arrives once.
-    `seconds` estimates the time of all tasks on one core. No Ray is started if it would save no time.
+    `seconds` estimates the time of all tasks on one core, and `network_share` how much of it a GPU could
+    take over. No Ray is started if it would save no time; `threaded` work then shares this process.
     """
     if not tasks:
         return
-    saved = seconds * (1 - 1 / (os.cpu_count() or 1))
+    cores = os.cpu_count() or 1
+    threads = min(cores, _MOST_THREADS) if threaded else 1
+    saved = seconds / threads - seconds / cores
     if saved < RAY_START_SECONDS and not (workers or device == "gpu" or ray_is_at_hand()):
-        with progress_bar(description, len(tasks)) as update:
-            for done, task in enumerate(tasks, 1):
-                yield work(task)
-                update(done)
-        return
-    start_ray()
-    import ray.data
-
+        results = _in_threads(work, tasks, threads) if threaded else map(work, tasks)
+    else:
+        start_ray()
+        steps = plan(work, device, workers, seconds, network_share)
+        results = _on_ray(description, folder, inputs, steps, tasks, seconds)
     with progress_bar(description, len(tasks)) as update:
-        placement = place(device, workers)
-        largest = min(placement.workers, len(tasks))
-        # Tasks are already in memory and results go to the driver, so the pool may take every CPU.
+        for done, result in enumerate(results, 1):
+            update(done)
+            yield result
+
+
+def _in_threads(work: Work, tasks: Sequence[Any], threads: int) -> Iterator[Any]:
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(work, tasks)
+
+
+def plan(
+    work: Work, device: Device, workers: int | None, seconds: float, network_share: float
+) -> list[tuple[Work, Placement]]:
+    """Each step of the work, with the pool that does it."""
+    on_gpu, rest = network_share / GPU_CORES, 1 - network_share
+    # In a relay the two parts overlap. Otherwise the GPU waits while its worker does the rest.
+    relayed = isinstance(work, Relay)
+    hardware = cheaper_device(device, workers, seconds, seconds * (on_gpu if relayed else on_gpu + rest))
+    placement = place(hardware, workers)
+    if not (placement.gpus and isinstance(work, Relay)):
+        return [(work, placement)]
+    # Scorers ask for no CPU, so that a node with a single one can still feed them.
+    scorers = place("gpu", placement.workers * _SCORERS_PER_GPU, cpus=0, gpus=1 / _SCORERS_PER_GPU)
+    feeders = min(int(placement.workers * rest / max(on_gpu, 1e-9)) + 1, place("cpu", None).workers)
+    return [(work.feed, place("cpu", feeders)), (work.score, scorers)]
+
+
+def count_blocks(n_tasks: int, workers: int, seconds: float) -> int:
+    """A block is a run of neighbouring tasks. Each costs the driver time, and the last is waited for."""
+    balanced = min(_BLOCKS_PER_WORKER * workers, math.ceil((seconds / _DRIVER_SECONDS) ** 0.5))
+    return min(max(balanced, workers, math.ceil(n_tasks / _LARGEST_BLOCK)), n_tasks)
+
+
+@dataclass
+class _Actor:
+    shared: list[Any]  # holds a reference to the work, which Ray would resolve if it stood alone
+    folder: str | None
+    inputs: Sequence[str]
+
+    @cached_property
+    def _work(self) -> Work:
+        """Not in the constructor, whose errors Ray reports only as the actor's death."""
+        import ray
+
+        work, prepare = ray.get(self.shared[0])
+        prepare()
+        return work
+
+    def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
+        require_visible(self.folder, self.inputs)
+        return {"item": pickle.dumps(self._work(pickle.loads(row["item"])))}
+
+
+def _on_ray(
+    description: str,
+    folder: str | None,
+    inputs: Sequence[str],
+    steps: list[tuple[Work, Placement]],
+    tasks: Sequence[Any],
+    seconds: float,
+) -> Iterator[Any]:
+    import ray.data
+    from ray.exceptions import ActorDiedError, OutOfMemoryError
+    from ray.util.annotations import RayDeprecationWarning
+
+    blocks = count_blocks(len(tasks), max(placement.workers for _, placement in steps), seconds)
+    rows: Any = ray.data.from_items(
+        [{"item": pickle.dumps(task)} for task in tasks], override_num_blocks=blocks
+    )
+    rows.context.raise_original_map_exception = True
+    for work, placement in steps:
+        largest = min(placement.workers, blocks)
+        # Tasks are already in memory and results go to the driver, so a pool may take every CPU.
         pool = ray.data.ActorPoolStrategy(
             min_size=1, initial_size=max(min(placement.running, largest), 1), max_size=largest
         )
-        items = [
-            {"bundle": pickle.dumps((uuid.uuid4().hex, one))} for one in bundles(tasks, largest, seconds)
-        ]
-        outcomes = ray.data.from_items(items, override_num_blocks=len(items)).map_batches(
-            _Actor,
-            fn_constructor_args=(description, folder, inputs, [ray.put(work)]),
-            batch_size=1,
-            compute=pool,
-            num_cpus=placement.cpus,
-            num_gpus=placement.gpus,
-        )
-        done = 0
-        for batch in outcomes.iter_batches(batch_size=1, prefetch_batches=0):
-            outcome = pickle.loads(batch["outcome"][0])
-            if isinstance(outcome, GrbrayError):
-                raise outcome
-            done += len(outcome)
-            update(done)
-            yield from outcome
+        # Ray means to drop `max_restarts` in 2.64, and has no other limit yet: one lost node would use up
+        # `max_task_retries` while it is not yet known as lost.
+        with warnings.catch_warnings(action="ignore", category=RayDeprecationWarning):
+            rows = rows.map(
+                _Actor,
+                fn_constructor_args=([ray.put((work, prepare_worker))], folder, inputs),
+                compute=pool,
+                num_cpus=placement.cpus,
+                num_gpus=placement.gpus,
+                max_restarts=MAX_STARTS - 1,
+            )
+    try:
+        with plain_errors():
+            for batch in rows.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+                yield from map(pickle.loads, batch["item"].to_pylist())
+    except (ActorDiedError, OutOfMemoryError) as error:
+        raise GrbrayError(
+            f"{description}: a worker died {MAX_STARTS} times, perhaps for lack of memory; "
+            "try fewer --workers. GRBRAY_VERBOSE=1 shows Ray's account"
+        ) from error

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from grbray.errors import GrbrayError
+from grbray.networks.gpu import claim_gpu
 from grbray.storage import on_cluster
 
 # By default Ray reports usage, asks a public address for its own, and probes for cloud metadata.
@@ -143,8 +144,11 @@ def worker_environment(threads: int = 1) -> dict[str, str]:
 
 
 def prepare_worker() -> None:
+    """A worker that was given a GPU proves that it can use it."""
     import ray
 
     os.environ.update(worker_environment())
-    if not ray.get_gpu_ids():
+    if ray.get_gpu_ids():
+        claim_gpu()
+    else:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""  # on a cluster, Ray leaves it every GPU of its node

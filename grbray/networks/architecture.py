@@ -129,6 +129,12 @@ class Architecture(BaseModel):
         reach = int(SMOOTHING_RADIUS / self.pixel) if self.family == "paper" else 0
         return np.exp(-0.5 * (np.arange(-reach, reach + 1) * self.pixel / SMOOTHING_WIDTH) ** 2)
 
+    @property
+    def smoothing_matrix(self) -> np.ndarray:
+        kernel = self.smoothing
+        bands = (weight * np.eye(self.size, k=lag) for lag, weight in enumerate(kernel, -(len(kernel) // 2)))
+        return np.sum(list(bands), axis=0).astype(np.float32)
+
     def _layers(self) -> list[tuple[tuple[int, ...], int]]:
         """For each layer, the shape of its kernel and how often a map uses it."""
         compact, channels = self.family == "compact", self.channels
@@ -159,8 +165,8 @@ class Architecture(BaseModel):
 
     @property
     def seconds_per_map(self) -> float:
-        """A rough cost of scoring a usual map on one core, for planning."""
-        return 3e-7 + 1e-11 * self.multiply_adds
+        """For planning: scoring a usual map on one core, to a factor of two for both shipped designs."""
+        return 6e-12 * self.multiply_adds
 
 
 PAPER = Architecture(

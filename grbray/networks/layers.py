@@ -1,6 +1,6 @@
 """The networks in Keras. Photons become pixels only here, a batch at a time, on the network's device."""
 
-from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import keras
@@ -8,40 +8,33 @@ import numpy as np
 from keras import ops
 
 from grbray.networks.architecture import LOGIT_SCALE, Architecture
+from grbray.networks.encoding import Inputs
 
-
-def smoothing_matrix(architecture: Architecture) -> np.ndarray:
-    kernel = architecture.smoothing
-    bands = (
-        weight * np.eye(architecture.size, k=lag) for lag, weight in enumerate(kernel, -(len(kernel) // 2))
-    )
-    return np.sum(list(bands), axis=0).astype(np.float32)
+_BATCH_MULTIPLY_ADDS, _BATCH_MAPS = 3e10, (64, 16384)
 
 
 class Render(keras.layers.Layer):
-    """From padded rows of cell numbers and amplitudes, and the background level, to the input image."""
+    """From each photon's place and amplitude, and each map's background level, to the input images."""
 
     def __init__(self, architecture: Architecture, name: str) -> None:
         super().__init__(name=name)
         self.size, self.channels, self.gains = architecture.size, architecture.channels, architecture.gains
-        self.smoothing = smoothing_matrix(architecture) if architecture.family == "paper" else None
+        self.smoothing = architecture.smoothing_matrix if architecture.family == "paper" else None
 
-    def call(self, cells: Any, amplitudes: Any, level: Any) -> Any:
-        n_maps, n_cells = ops.shape(cells)[0], self.size**2
-        places = cells + ops.arange(n_maps, dtype="int32")[:, None] * n_cells
-        image = ops.segment_sum(ops.reshape(amplitudes, [-1]), ops.reshape(places, [-1]), n_maps * n_cells)
+    def call(self, places: Any, amplitudes: Any, level: Any) -> Any:
+        image = ops.segment_sum(amplitudes, places, ops.shape(level)[0] * self.size**2)
         image = ops.reshape(image, [-1, self.size, self.size])
         if self.smoothing is not None:
             return ops.einsum("ij,njk->nik", self.smoothing, ops.matmul(image, self.smoothing))[..., None]
         return image[..., None] * self.gains(level, ops)[:, None, None]
 
-    def compute_output_spec(self, cells: Any, amplitudes: Any, level: Any) -> Any:
+    def compute_output_spec(self, places: Any, amplitudes: Any, level: Any) -> Any:
         return keras.KerasTensor((None, self.size, self.size, self.channels))
 
 
 def build(architecture: Architecture) -> keras.Model:
-    """A model from (cells, amplitudes, level) to each map's logit."""
-    inputs = [keras.Input((None,), dtype="int32"), keras.Input((None,)), keras.Input((1,))]
+    """A model from (places, amplitudes, level) to each map's logit."""
+    inputs = [keras.Input((), dtype="int32"), keras.Input(()), keras.Input((1,))]
     paper = architecture.family == "paper"
 
     def initialiser() -> keras.Initializer:
@@ -70,20 +63,33 @@ def on_images(model: keras.Model) -> keras.Model:
     return keras.Model(model.get_layer("image").output, model.output)
 
 
-def predictor(
-    architecture: Architecture, weights: list[np.ndarray], batch_size: int, compiled: bool
-) -> Callable[[list[np.ndarray]], np.ndarray]:
-    model = build(architecture)
-    model.set_weights(weights)
-    model.jit_compile = compiled
+class KerasNetwork:
+    """XLA builds a program for every shape, so a batch's maps and photons are padded to powers of four."""
 
-    def predict(inputs: list[np.ndarray]) -> np.ndarray:
-        # A compiling backend builds a program for every shape, so all batches get the same.
-        n_maps = len(inputs[0])
-        padded = [np.pad(array, [(0, batch_size - n_maps), (0, 0)]) for array in inputs]
-        return model.predict_on_batch(padded)[:n_maps]
+    def __init__(self, architecture: Architecture, weights: list[np.ndarray], compiled: bool) -> None:
+        self._size, self._model = architecture.size, build(architecture)
+        self._model.set_weights(weights)
+        self._model.jit_compile = compiled
+        self._batch_size = _rounded_up(
+            int(np.clip(_BATCH_MULTIPLY_ADDS / architecture.multiply_adds, *_BATCH_MAPS))
+        )
 
-    return predict
+    def __call__(self, inputs: Inputs) -> np.ndarray:
+        starts, places = inputs.in_batches(self._batch_size, self._size)
+        logits = np.empty(len(inputs), np.float32)
+        for number, (start, stop) in enumerate(pairwise(starts)):
+            maps = slice(number * self._batch_size, (number + 1) * self._batch_size)
+            batch = places[start:stop], inputs.amplitudes[start:stop], inputs.level[maps]
+            logits[maps] = self._model.predict_on_batch(list(map(_padded, batch)))[: len(batch[2])]
+        return logits
+
+
+def _rounded_up(count: int) -> int:
+    return 4 ** max(((count - 1).bit_length() + 1) // 2, 3)
+
+
+def _padded(array: np.ndarray) -> np.ndarray:
+    return np.pad(array, [(0, _rounded_up(len(array)) - len(array))] + [(0, 0)] * (array.ndim - 1))
 
 
 def losses(architecture: Architecture, targets: Any, logits: Any) -> Any:
@@ -93,9 +99,8 @@ def losses(architecture: Architecture, targets: Any, logits: Any) -> Any:
     return ops.square(LOGIT_SCALE * (ops.arcsinh(logits / LOGIT_SCALE) - ops.arcsinh(targets / LOGIT_SCALE)))
 
 
-def optimiser(architecture: Architecture, total_steps: int) -> keras.Optimizer:
+def optimiser(architecture: Architecture, total_steps: int, n_workers: int = 1) -> keras.Optimizer:
+    rate = architecture.learning_rate * n_workers**0.5  # Adam's rule for a batch n times as large
     if architecture.family == "paper":
-        return keras.optimizers.Adam(architecture.learning_rate)
-    return keras.optimizers.Adam(
-        keras.optimizers.schedules.CosineDecay(architecture.learning_rate, total_steps)
-    )
+        return keras.optimizers.Adam(rate)
+    return keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(rate, total_steps))

@@ -1,7 +1,8 @@
 """A network on a CPU, by following only what differs from an empty map. The outputs are those of Keras.
 
 Smoothing and the first convolution together are one stamp for each photon. In later layers most
-activations are zero or still equal the empty map's, and cost nothing.
+activations are zero or still equal the empty map's, and cost nothing. A small network's time would go on
+branches that the processor cannot foresee, so stamps are padded with zeros and never cut at an edge.
 """
 
 from typing import NamedTuple
@@ -9,20 +10,31 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from grbray.maps.grid import GRID
-from grbray.networks.architecture import LOGIT_SCALE, Architecture
+from grbray.networks.architecture import LOGIT_SCALE, Architecture, Convolution
+from grbray.networks.encoding import Inputs
+from grbray.networks.lanes import add_scaled, filled, load, maximum, store
 
-_LARGEST_SIZE = GRID.size
-_GROUP = 4  # channels that are added in one pass over the sums
+_BATCH_MULTIPLY_ADDS, _BATCH_MAPS = 3e8, (32, 4096)
+# Taken at once: of one place's filters, of a stamp's row, and of a dense layer's units.
+_FILTER_LANES, _ROW_LANES, _UNIT_LANES = 8, 32, 64
+_FEW_CHANNELS = 8  # up to here, adding zeros costs less than skipping them
 
 
-class _Layer(NamedTuple):
-    # What a unit input adds around it: (kernel row, column within the stride, channel, output column, filter)
+class _Convolution(NamedTuple):
+    # What a unit input adds: by row and column in the stride, output row, channel, and column with filter
     stamp: np.ndarray
-    margin: int  # how far the smoothing reaches beyond the kernel
+    starts: np.ndarray  # by input row or column: its stamp's start in the sums, and its place in the stride
+    reached: np.ndarray  # by input row or column, and tap: the pooled output that it changes, or `size`
     empty: np.ndarray  # each filter's value on an empty map, before the ReLU
     pool: int
     size: int  # of the output, after pooling
+
+
+class _Dense(NamedTuple):
+    kernel: np.ndarray  # by block of units, row, column, channel, and unit in the block
+    tilt: np.ndarray  # the weights of the background's level
+    empty: np.ndarray
+    floor: float  # 0 for a ReLU
 
 
 class _Changes(NamedTuple):
@@ -36,126 +48,177 @@ class _Changes(NamedTuple):
 
 class SparseNetwork:
     def __init__(self, architecture: Architecture, weights: list[np.ndarray]) -> None:
-        self._architecture, self._layers = architecture, []
+        self._architecture = architecture
+        self._batch_size = int(np.clip(_BATCH_MULTIPLY_ADDS / architecture.multiply_adds, *_BATCH_MAPS))
+        self._convolutions: list[_Convolution] = []
+        self._dense: list[_Dense] = []
         weights = [np.asarray(array, np.float32) for array in weights]
         pairs = list(zip(weights[::2], weights[1::2], strict=True))
-        resting, smoothing = np.zeros(architecture.channels), architecture.smoothing
-        steps = zip(architecture.convolutions, pairs, architecture.feature_sizes, strict=False)
-        for layer, (kernel, bias), size in steps:
+        resting, smoothing, size = np.zeros(architecture.channels), architecture.smoothing, architecture.size
+        for layer in architecture.convolutions:
+            kernel, bias = pairs.pop(0)
             empty = (bias + resting @ kernel.sum(axis=(0, 1), dtype=float)).astype(np.float32)
-            stamp = _stamp(kernel, smoothing, layer.stride_on(size))
-            size = layer.output_size(size)
-            self._layers.append(_Layer(stamp, len(smoothing) // 2, empty, layer.pool, size))
-            resting, smoothing = np.maximum(empty, 0), np.ones(1)
-        (kernel, bias), *self._dense = pairs[len(self._layers) :]
-        features = np.tile(resting, size**2)
-        self._first, self._level = kernel[: len(features)], kernel[len(features) :].sum(axis=0)
-        self._first_on_empty = (bias + features.astype(float) @ self._first).astype(np.float32)
+            self._convolutions.append(_convolution(layer, size, kernel, smoothing, empty))
+            resting, smoothing, size = np.maximum(empty, 0), np.ones(1), layer.output_size(size)
+        for number, (kernel, bias) in enumerate(pairs, 1):
+            kernel, tilt = np.split(kernel, [size**2 * len(resting)])
+            kernel = kernel.reshape(size, size, len(resting), -1)
+            empty = bias + resting @ kernel.sum(axis=(0, 1), dtype=float)
+            if len(smoothing) > 1:  # no convolution has taken it up
+                smooth = architecture.smoothing_matrix
+                kernel = np.einsum("ij,jkcu,kl->ilcu", smooth, kernel, smooth, optimize=True)
+            self._dense.append(_dense(kernel, tilt.sum(axis=0), empty, relu=number < len(pairs)))
+            resting, smoothing, size = np.zeros(len(bias)), np.ones(1), 1
 
-    def __call__(self, inputs: list[np.ndarray]) -> np.ndarray:
-        """Each map's logit, from the arrays of `Encoder.encode`."""
-        cells, amplitudes, level = inputs
+    def __call__(self, inputs: Inputs) -> np.ndarray:
+        """Each map's logit."""
         compact = self._architecture.family == "compact"
-        maps, slots = np.nonzero(amplitudes)
-        values = amplitudes[maps, slots, None]
-        changes = _Changes(
-            np.searchsorted(maps, np.arange(len(cells) + 1)),
-            *np.divmod(cells[maps, slots], np.int32(self._architecture.size)),
-            values * self._architecture.gains(level)[maps] if compact else values,
-        )
-        for layer in self._layers:
-            changes = _convolve(changes, layer)
-        x = _flatten(changes, layer.size) @ self._first + level * self._level + self._first_on_empty
-        for kernel, bias in self._dense:
-            x = np.maximum(x, 0) @ kernel + bias
-        return LOGIT_SCALE * x[:, 0] if compact else x[:, 1] - x[:, 0]
+        logits = np.empty(len(inputs), np.float32)
+        for start in range(0, len(inputs), self._batch_size):
+            maps = slice(start, start + self._batch_size)
+            offsets, level = inputs.offsets[start : maps.stop + 1], inputs.level[maps]
+            gains = self._architecture.gains(level) if compact else np.ones_like(level)
+            changes = _image(offsets, inputs.cells, inputs.amplitudes, gains, self._architecture.size)
+            for convolution in self._convolutions:
+                changes = _convolve(changes, convolution)
+            for dense in self._dense:
+                changes = _connect(changes, dense, level)
+            x = changes.values
+            logits[maps] = LOGIT_SCALE * x[:, 0] if compact else x[:, 1] - x[:, 0]
+        return logits
 
 
-def _stamp(kernel: np.ndarray, smoothing: np.ndarray, stride: int) -> np.ndarray:
-    for axis in (0, 1):
+def _padded(array: np.ndarray, multiple: int) -> np.ndarray:
+    return np.pad(array.astype(np.float32), [(0, 0)] * (array.ndim - 1) + [(0, -array.shape[-1] % multiple)])
+
+
+def _aligned(array: np.ndarray) -> np.ndarray:
+    """A copy that starts on a line of the processor's cache."""
+    room = np.empty(array.size + 16, np.float32)
+    copy = room[-room.ctypes.data % 64 // 4 :][: array.size].reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+def _dense(kernel: np.ndarray, tilt: np.ndarray, empty: np.ndarray, relu: bool) -> _Dense:
+    kernel, tilt, empty = (_padded(array, _UNIT_LANES) for array in (kernel, tilt, empty))
+    blocks = np.stack(np.split(kernel, len(empty) // _UNIT_LANES, axis=-1))
+    return _Dense(_aligned(blocks), tilt, empty, 0.0 if relu else -np.inf)
+
+
+def _convolution(
+    layer: Convolution, size: int, kernel: np.ndarray, smoothing: np.ndarray, empty: np.ndarray
+) -> _Convolution:
+    for axis in (0, 1) if len(smoothing) > 1 else ():
         kernel = np.apply_along_axis(np.convolve, axis, kernel.astype(float), smoothing)
-    width, _, channels, filters = kernel.shape
-    padded = np.pad(kernel, [(0, 0), (0, -width % stride), (0, 0), (0, 0)])
-    by_phase = padded.reshape(width, -1, stride, channels, filters)[:, ::-1]
-    return np.ascontiguousarray(by_phase.transpose(0, 2, 3, 1, 4), np.float32)
-
-
-@numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
-def _convolve(changes: _Changes, layer: _Layer) -> _Changes:
-    """Convolution, ReLU and max pooling."""
-    offsets, rows, columns, values = changes
-    stamp, margin, empty, pool, size = layer
-    width, stride, channels, taps, filters = stamp.shape
-    side, n_maps = size * pool, len(offsets) - 1
-    room = n_maps * size * size
-    out_offsets, out_values = np.zeros(n_maps + 1, np.int64), np.empty((room, filters), np.float32)
-    out_rows, out_columns = np.empty(room, np.int32), np.empty(room, np.int32)
-    sums, touched = np.zeros(side * side * filters, np.float32), np.zeros((size, size), np.bool_)
-    flat, resting = stamp.ravel(), np.maximum(empty, np.float32(0))
-    active, amounts = np.empty(channels + _GROUP, np.uint64), np.empty(channels + _GROUP, np.float32)
-    # Division is slow.
-    strides, pools = np.arange(_LARGEST_SIZE + width + stride) // stride, np.arange(side) // pool
-    filled = 0
-    for index in range(n_maps):
-        highest, lowest = size, -1
-        for place in range(offsets[index], offsets[index + 1]):
-            count = 0
-            for channel in range(channels):
-                active[count], amounts[count] = channel * taps * filters, values[place, channel]
-                count += amounts[count] != 0
-            y, x = rows[place] + margin, columns[place] + margin
-            top, bottom = strides[max(y - width + stride, 0)], min(strides[y] + 1, side)
-            left, right = strides[max(x - width + stride, 0)], min(strides[x] + 1, side)
-            if count == 0 or top >= bottom or left >= right:
-                continue
-            for extra in range(count, count + _GROUP - 1):
-                active[extra], amounts[extra] = 0, 0
-            highest, lowest = min(highest, pools[top]), max(lowest, pools[bottom - 1])
-            for row in range(pools[top], pools[bottom - 1] + 1):
-                for column in range(pools[left], pools[right - 1] + 1):
-                    touched[row, column] = True
-            phase, tap = x - strides[x] * stride, left - strides[x] + taps - 1
-            # Unsigned indices spare the checks for negative ones, and let the loop vectorise.
-            length = np.uint64((right - left) * filters)
-            for group in range(0, count, _GROUP):
-                a, b, c, d = amounts[group], amounts[group + 1], amounts[group + 2], amounts[group + 3]
-                for row in range(top, bottom):
-                    target = np.uint64((row * side + left) * filters)
-                    source = np.uint64(
-                        (((y - row * stride) * stride + phase) * channels * taps + tap) * filters
-                    )
-                    p, q = source + active[group], source + active[group + 1]
-                    r, s = source + active[group + 2], source + active[group + 3]
-                    for k in range(length):
-                        sums[target + k] += (
-                            a * flat[p + k] + b * flat[q + k] + c * flat[r + k] + d * flat[s + k]
-                        )
-        for y in range(highest, lowest + 1):
-            for x in range(size):
-                if not touched[y, x]:
-                    continue
-                touched[y, x], out_rows[filled], out_columns[filled] = False, y, x
-                for k in range(np.uint64(filters)):
-                    out_values[filled, k] = -3e38
-                for row in range(y * pool, y * pool + pool):
-                    for column in range(x * pool, x * pool + pool):
-                        target = np.uint64((row * side + column) * filters)
-                        for k in range(np.uint64(filters)):
-                            out_values[filled, k] = max(out_values[filled, k], sums[target + k])
-                            sums[target + k] = 0
-                for k in range(np.uint64(filters)):
-                    out_values[filled, k] = max(out_values[filled, k] + empty[k], np.float32(0)) - resting[k]
-                filled += 1
-        out_offsets[index + 1] = filled
-    return _Changes(out_offsets, out_rows[:filled], out_columns[:filled], out_values[:filled])
+    stride, pooled, (width, _, channels, _) = layer.stride_on(size), layer.output_size(size), kernel.shape
+    taps = -(-width // stride)
+    kernel = np.pad(_padded(kernel, _FILTER_LANES), [(0, -width % stride)] * 2 + [(0, 0)] * 2)
+    by_phase = kernel.reshape(taps, stride, taps, stride, channels, -1)[::-1, :, ::-1].transpose(
+        1, 3, 0, 4, 2, 5
+    )
+    stamp = _padded(by_phase.reshape(*by_phase.shape[:4], -1), _ROW_LANES)
+    last, phase = np.divmod(np.arange(size) + len(smoothing) // 2, stride)
+    outputs = last[:, None] - np.arange(taps)
+    changed = (outputs >= 0) & (phase[:, None] + np.arange(taps) * stride < width)
+    reached = np.where(changed, np.minimum(outputs // layer.pool, pooled), pooled)
+    starts, empty = np.stack([last, phase], axis=1), _padded(empty, _FILTER_LANES)
+    return _Convolution(_aligned(stamp), starts, reached.astype(np.uint8), empty, layer.pool, pooled)
 
 
 @numba.njit(cache=True, nogil=True)
-def _flatten(changes: _Changes, size: int) -> np.ndarray:
+def _image(
+    offsets: np.ndarray, cells: np.ndarray, amplitudes: np.ndarray, gains: np.ndarray, size: int
+) -> _Changes:
+    first, stop = offsets[0], offsets[-1]
+    rows, columns = np.empty(stop - first, np.uint8), np.empty(stop - first, np.uint8)
+    values = np.empty((stop - first, gains.shape[1]), np.float32)
+    for index in range(len(gains)):
+        for photon in range(offsets[index], offsets[index + 1]):
+            rows[photon - first], columns[photon - first] = divmod(np.uint32(cells[photon]), np.uint32(size))
+            for channel in range(gains.shape[1]):
+                values[photon - first, channel] = amplitudes[photon] * gains[index, channel]
+    return _Changes(offsets - first, rows, columns, values)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _convolve(changes: _Changes, layer: _Convolution) -> _Changes:
+    """Convolution, ReLU and max pooling. Unsigned indices spare the checks for negative ones."""
     offsets, rows, columns, values = changes
-    dense = np.zeros((len(offsets) - 1, size, size, values.shape[1]), np.float32)
-    for index in range(len(dense)):
-        for place in range(offsets[index], offsets[index + 1]):
-            for channel in range(values.shape[1]):
-                dense[index, rows[place], columns[place], channel] = values[place, channel]
-    return dense.reshape(len(dense), -1)
+    stamp, starts, reached, empty, pool, size = layer
+    stride, _, taps, channels, length = stamp.shape
+    filters, n_maps, side = len(empty), len(offsets) - 1, starts[-1, 0] + taps
+    room = min(n_maps * size * size, len(values) * taps * taps) + 1
+    out_offsets, out_values = np.zeros(n_maps + 1, np.int64), np.empty((room, filters), np.float32)
+    out_rows, out_columns = np.empty(room, np.uint8), np.empty(room, np.uint8)
+    # What falls beyond the output piles up in the margins, which are never read.
+    sums = np.zeros(side * side * filters + length, np.float32)
+    untouched = np.zeros((size + 1, size + 1), np.uint8)
+    untouched[:size, :size] = 1
+    active, amounts = np.empty(channels, np.int64), np.empty(channels, np.float32)
+    zero, n_out = filled(0, _FILTER_LANES), np.uint64(0)
+    for index in range(n_maps):
+        first = n_out
+        for place in range(np.uint64(offsets[index]), np.uint64(offsets[index + 1])):
+            y, x = rows[place], columns[place]
+            for down in range(taps):
+                for along in range(taps):
+                    row, column = reached[y, down], reached[x, along]
+                    out_rows[n_out], out_columns[n_out] = row, column
+                    n_out += untouched[row, column]
+                    untouched[row, column] = 0
+            count = np.uint64(0)
+            for channel in range(channels):
+                active[count], amounts[count] = channel * length, values[place, channel]
+                count += np.uint64((values[place, channel] != 0) | (channels <= _FEW_CHANNELS))
+            source = (starts[y, 1] * stride + starts[x, 1]) * taps * channels * length
+            target = (starts[y, 0] * side + starts[x, 0]) * filters
+            for _ in range(taps):
+                for k in range(0, length, _ROW_LANES):
+                    total = load(sums, target + k, _ROW_LANES)
+                    for c in range(count):
+                        total = add_scaled(total, amounts[c], load(stamp, source + active[c] + k, _ROW_LANES))
+                    store(sums, target + k, total)
+                source, target = source + channels * length, target + side * filters
+        for out in range(first, n_out):
+            y, x = out_rows[out], out_columns[out]
+            untouched[y, x] = 1
+            corner = ((y * pool + taps - 1) * side + x * pool + taps - 1) * filters
+            for k in range(0, filters, _FILTER_LANES):
+                best = load(sums, corner + k, _FILTER_LANES)
+                store(sums, corner + k, zero)
+                for other in range(1, pool * pool):
+                    at = corner + (other // pool * side + other % pool) * filters + k
+                    best = maximum(best, load(sums, at, _FILTER_LANES))
+                    store(sums, at, zero)
+                resting = load(empty, k, _FILTER_LANES)
+                best = maximum(zero, add_scaled(best, 1, resting))
+                store(out_values, np.int64(out) * filters + k, add_scaled(best, -1, maximum(zero, resting)))
+        out_offsets[index + 1] = n_out
+    return _Changes(out_offsets, out_rows[:n_out], out_columns[:n_out], out_values[:n_out])
+
+
+@numba.njit(cache=True, nogil=True)
+def _connect(changes: _Changes, layer: _Dense, level: np.ndarray) -> _Changes:
+    offsets, rows, columns, values = changes
+    kernel, tilt, empty, floor = layer
+    blocks, size, _, channels, _ = kernel.shape
+    n_maps, room = len(level), len(values) * channels + 1
+    active, amounts = np.empty(room, np.int32), np.empty(room, np.float32)
+    starts, count = np.zeros(len(values) + 1, np.uint64), np.uint64(0)
+    for place in range(len(values)):
+        for channel in range(channels):
+            active[count] = ((rows[place] * size + columns[place]) * channels + channel) * _UNIT_LANES
+            amounts[count] = values[place, channel]
+            count += np.uint64(values[place, channel] != 0)
+        starts[place + 1] = count
+    out = np.empty((n_maps, len(empty)), np.float32)
+    for block in range(blocks):
+        weights, k = kernel[block], block * _UNIT_LANES
+        for index in range(n_maps):
+            total = add_scaled(load(empty, k, _UNIT_LANES), level[index, 0], load(tilt, k, _UNIT_LANES))
+            for c in range(starts[offsets[index]], starts[offsets[index + 1]]):
+                total = add_scaled(total, amounts[c], load(weights, active[c], _UNIT_LANES))
+            store(out, index * len(empty) + k, maximum(filled(floor, _UNIT_LANES), total))
+    origin = np.zeros(n_maps, np.uint8)
+    return _Changes(np.arange(n_maps + 1), origin, origin, out)

@@ -1,22 +1,22 @@
 """The `calibrate` stage: score plain background maps on an actor pool, and write the paper's Table 1."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from statistics import fmean
+from typing import Any, NamedTuple
 
 import numpy as np
 from astropy.table import Table
 
 from grbray import storage
-from grbray.cluster.fanout import fan_out
+from grbray.cluster.fanout import Relay, fan_out
 from grbray.cluster.placement import Device
 from grbray.cluster.progress import console
 from grbray.errors import GrbrayError
 from grbray.maps.conditions import G_ISO_UNIT
 from grbray.maps.grid import GRID
-from grbray.maps.photons import PhotonLists
+from grbray.networks.encoding import Encoder, Inputs
 from grbray.networks.model import Model
 from grbray.settings import require_positive
 from grbray.simulation.maps import Population
@@ -34,6 +34,7 @@ from grbray.tables import read_table, write_table
 
 PAPER_BACKGROUNDS = (7.4, 10.4, 13.4)
 PARTS = "parts/"  # the counts of each shard
+_FEEDING_SHARE = 0.3  # drawing or reading maps and encoding them, over drawing and storing them
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,30 +57,54 @@ class Level:
         return float(self.recipe.likelihood.templates.background_density(self.expected_total))
 
 
+class _Task(NamedTuple):
+    level: int
+    shard: int | None  # with none, the importance sample that checks the level
+    n_maps: int
+
+
+class _Maps(NamedTuple):
+    task: _Task
+    encoded: list[tuple[Inputs, np.ndarray]]
+    weights: np.ndarray | None = None  # of an importance sample
+
+
 @dataclass(frozen=True, eq=False)
-class _Scorer:
+class _Counter:
     folder: str
     model: Model
     levels: list[Level]
 
-    def __call__(self, task: tuple[int, int | None, int]) -> tuple[int, ScoreHistogram | Tail]:
-        """A shard of a level, or with no shard the importance sample that checks it."""
-        index, shard, n_maps = task
-        level = self.levels[index]
-        if shard is None:
+    def feed(self, task: _Task) -> _Maps | tuple[int, ScoreHistogram]:
+        """The maps as the network takes them, or else the counts that an earlier run has stored."""
+        level, weights = self.levels[task.level], None
+        if task.shard is None:
             sample = sample_background(level.recipe.likelihood, PoissonTotal(level.expected_total))
-            return index, sample.tail(partial(self._score, level))
-        part = storage.join(self.folder, f"{PARTS}g{level.g_iso}", f"{shard:06}-{n_maps}.npz")
-        if storage.exists(part):
-            with suppress(DamagedRecord):
-                return index, ScoreHistogram(*read_arrays(part))
-        maps = level.stored.load(shard) if level.stored else level.recipe.draw(shard, n_maps)
-        histogram = ScoreHistogram.of(self._score(level, maps.photons))
-        write_arrays(part, [histogram.bins, histogram.counts])
-        return index, histogram
+            chunks, weights = sample.chunks, sample.weights
+        else:
+            if storage.exists(self._part(task)):
+                with suppress(DamagedRecord):
+                    return task.level, ScoreHistogram(*read_arrays(self._part(task)))
+            maps = (
+                level.stored.load(task.shard) if level.stored else level.recipe.draw(task.shard, task.n_maps)
+            )
+            chunks = [maps.photons]
+        encoder = Encoder(self.model.architecture, level.recipe.exposure)
+        return _Maps(task, [encoder.encode(chunk, level.density, 1.0) for chunk in chunks], weights)
 
-    def _score(self, level: Level, photons: PhotonLists) -> np.ndarray:
-        return self.model.network.score(photons, level.recipe.exposure, level.density)
+    def score(self, maps: _Maps | tuple[int, ScoreHistogram]) -> tuple[int, ScoreHistogram | Tail]:
+        if not isinstance(maps, _Maps):
+            return maps
+        scores = np.concatenate([self.model.network.score_encoded(*chunk) for chunk in maps.encoded])
+        if maps.weights is not None:
+            return maps.task.level, Tail(scores, maps.weights)
+        histogram = ScoreHistogram.of(scores)
+        write_arrays(self._part(maps.task), [histogram.bins, histogram.counts])
+        return maps.task.level, histogram
+
+    def _part(self, task: _Task) -> str:
+        level = f"{PARTS}g{self.levels[task.level].g_iso}"
+        return storage.join(self.folder, level, f"{task.shard:06}-{task.n_maps}.npz")
 
 
 def calibrate(
@@ -118,15 +143,11 @@ def calibrate(
         console.print(f"calibrate: already done in {out}")
         return read_table(stage.path(tables.THRESHOLDS))
 
-    parts: list[tuple[int | None, int]] = [(None, 0), *enumerate(recipe.shard_sizes(maps))]
-    tasks = [(index, *part) for part in parts for index in range(len(levels))]
+    parts: list[tuple[int | None, int]] = [(None, MAX_SAMPLES), *enumerate(recipe.shard_sizes(maps))]
+    tasks = [_Task(index, *part) for part in parts for index in range(len(levels))]
     histograms = {level.g_iso: ScoreHistogram.of(np.empty(0)) for level in levels}
     tails = {}
-    scorer = _Scorer(stage.folder, trained, levels)
-    stored = [level.stored.folder for level in levels if level.stored]
-    per_map = sum(level.recipe.seconds_per_map + trained.architecture.seconds_per_map for level in levels)
-    seconds = per_map * (maps + MAX_SAMPLES)
-    for index, outcome in fan_out("calibrate", stage.folder, scorer, tasks, device, workers, seconds, stored):
+    for index, outcome in _count(_Counter(stage.folder, trained, levels), tasks, device, workers):
         if isinstance(outcome, Tail):
             tails[levels[index].g_iso] = outcome
         else:
@@ -144,6 +165,18 @@ def calibrate(
         write_table(table, stage.path(name))
     stage.finish()
     return thresholds
+
+
+def _count(
+    counter: _Counter, tasks: list[_Task], device: Device, workers: int | None
+) -> Iterator[tuple[int, ScoreHistogram | Tail]]:
+    scoring = counter.model.architecture.seconds_per_map
+    each = scoring + _FEEDING_SHARE * fmean(level.recipe.seconds_per_map for level in counter.levels)
+    seconds = each * sum(task.n_maps for task in tasks)
+    stored = [level.stored.folder for level in counter.levels if level.stored]
+    options: dict[str, Any] = {"network_share": scoring / each, "threaded": True}
+    work = Relay(counter.feed, counter.score)
+    return fan_out("calibrate", counter.folder, work, tasks, device, workers, seconds, stored, **options)
 
 
 def _shared(recipe: Recipe) -> dict[str, Any]:

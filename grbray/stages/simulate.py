@@ -108,7 +108,7 @@ def simulate(out: storage.Location, maps: int, *, workers: int | None = None, **
     stage.require_own_release()
     data.save_instrument()
     seconds = recipe.seconds_per_map * sum(data.sizes[shard] for shard in shards)
-    for _ in fan_out("simulate", stage.folder, data.ensure, shards, "cpu", workers, seconds):
+    for _ in fan_out("simulate", stage.folder, data.ensure, shards, "cpu", workers, seconds, threaded=True):
         pass
     stage.finish()
     return data

@@ -10,7 +10,7 @@ import numpy as np
 from astropy.table import MaskedColumn, Table
 
 from grbray import storage
-from grbray.cluster.placement import Device, place
+from grbray.cluster.placement import Device, place, training_device
 from grbray.cluster.progress import console, progress_bar
 from grbray.cluster.runtime import plain_errors, start_ray
 from grbray.errors import GrbrayError
@@ -95,7 +95,7 @@ def _run_trials(
 
     from grbray.stages.sweep_search import Recorder, ShapeSearcher
 
-    placement = place(device, workers, gpus=space.gpus_per_trial)
+    placement = place(training_device(device, space.max_multiply_adds), workers, gpus=space.gpus_per_trial)
     os.environ.update(TUNE_MAX_PENDING_TRIALS_PG=str(placement.workers), TUNE_DISABLE_SIGINT_HANDLER="1")
     searcher = ShapeSearcher(space, records, recipe.seed)
     with tempfile.TemporaryDirectory() as scratch, progress_bar("sweep", stage.extent) as update:

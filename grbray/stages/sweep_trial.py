@@ -96,7 +96,8 @@ def run_trial(config: dict[str, Any], data: SweepData) -> None:
     rng, next_rung = random_stream(data.seed, "sweep shuffle"), 1
     for epoch in range(1, architecture.epochs + 1):
         try:
-            loss = float(np.mean(fitter.fit(data.training, rng)))
+            batches = fitter.prepare(data.training, rng)
+            loss = fitter.fit(batches) / len(batches.targets)
             if epoch not in (next_rung, architecture.epochs):
                 continue
             ratios = data.flux_ratios(Network(architecture, fitter.model.get_weights(), compiled=False))

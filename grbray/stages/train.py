@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from grbray import storage
-from grbray.cluster.placement import Device, Placement, cluster_nodes, place
+from grbray.cluster.placement import Device, Hardware, Placement, cluster_nodes, place, training_device
 from grbray.cluster.progress import console, progress_bar
 from grbray.cluster.runtime import plain_errors, start_ray, worker_environment
 from grbray.errors import GrbrayError
@@ -57,8 +57,10 @@ def train(
         shards = DataSet.open(data)
     if not 0 < shards.recipe.population.grb_fraction < 1:
         raise GrbrayError(f"training needs maps with and without a burst, and {data} holds only one kind")
-    if shards.n_maps < max(design.batch_size, workers):
-        raise GrbrayError(f"{shards.n_maps} maps are fewer than one batch of {design.batch_size}")
+    if shards.n_maps < design.batch_size * workers:
+        raise GrbrayError(
+            f"{shards.n_maps} maps are fewer than one batch of {design.batch_size} for each worker"
+        )
     configuration = {
         "architecture": design.model_dump(),
         "data": {**shards.recipe.configuration, "maps": shards.n_maps},
@@ -80,7 +82,7 @@ def read_metrics(folder: storage.Location) -> dict[str, Any]:
     return read_record(storage.join(folder, METRICS))
 
 
-def _place_workers(device: Device, workers: int) -> Placement:
+def _place_workers(device: Hardware, workers: int) -> Placement:
     placement = place(device, workers)
     if placement.gpus or workers > 1:
         return placement
@@ -94,7 +96,7 @@ def _train_on_ray(job: Job, workers: int, device: Device) -> None:
     import ray.train
     from ray.train.tensorflow import TensorflowTrainer
 
-    placement = _place_workers(device, workers)
+    placement = _place_workers(training_device(device, job.architecture.multiply_adds), workers)
     write_record(job.path(PROGRESS), {"done": 0})
     shards = ray.data.from_items([{"shard": shard} for shard in range(len(job.data.sizes))])
     shards.context.execution_options.preserve_order = True

@@ -1,6 +1,8 @@
 """What each Ray Train worker does. Rank 0 also validates, checkpoints, and stores the model."""
 
 import json
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +14,7 @@ from grbray.cluster.visibility import require_visible
 from grbray.networks import metrics
 from grbray.networks.architecture import Architecture
 from grbray.networks.examples import Examples
+from grbray.networks.gpu import NoGpu, claim_gpu
 from grbray.networks.model import Model
 from grbray.networks.network import Diverged, Network
 from grbray.simulation.maps import random_stream
@@ -20,7 +23,7 @@ from grbray.stages.models import save_model
 from grbray.stages.records import DamagedRecord, read_arrays, write_arrays, write_record
 
 if TYPE_CHECKING:
-    from grbray.networks.fitting import Fitter
+    from grbray.networks.fitting import Batches, Fitter
 
 METRICS, CHECKPOINT, PROGRESS = "metrics.json", "_checkpoint.npz", "_progress.json"
 _COLUMNS = [column.name for column in fields(Examples) if column.name != "photons"]
@@ -51,7 +54,7 @@ class Job:
         require_visible(self.folder)
         try:
             self._train()
-        except Diverged as error:
+        except (Diverged, NoGpu) as error:  # which Ray's retries would only repeat
             write_record(self.path(PROGRESS), {"done": 0, "error": str(error)})
 
     def _train(self) -> None:
@@ -60,6 +63,8 @@ class Job:
 
         from grbray.networks.fitting import Fitter
 
+        if ray.get_gpu_ids():
+            claim_gpu()
         context = ray.train.get_context()
         rank, n_workers = context.get_world_rank(), context.get_world_size()
         fitter = Fitter(self.architecture, self.data.recipe.exposure, self.data.n_maps, self.seed, n_workers)
@@ -96,26 +101,27 @@ class Job:
             history, *state = read_arrays(self.path(CHECKPOINT))
         except DamagedRecord:
             return []
-        fitter.restore(state)
-        return json.loads(str(history))
+        epochs = json.loads(str(history))
+        fitter.restore(state, len(epochs))
+        return epochs
 
     def _epoch(self, fitter: "Fitter", epoch: int, rank: int, n_workers: int) -> float:
         import ray.train
 
-        rng, losses = random_stream(self.seed, "shuffle", epoch, rank), []
-        batches = int(np.clip(_WORK_PER_CHUNK / self.architecture.multiply_adds / fitter.batch_size, 10, 500))
-        shard = ray.train.get_dataset_shard("train")
-        for table in shard.iter_batches(batch_size=batches * fitter.batch_size, batch_format="pyarrow"):
-            examples = Examples(
-                photons_from_arrow(table["pixels"]), *(table[name].to_numpy() for name in _COLUMNS)
-            )
-            losses += fitter.fit(examples, rng)
+        rng, size = random_stream(self.seed, "shuffle", epoch, rank), self.architecture.batch_size
+        chunk = size * int(np.clip(_WORK_PER_CHUNK / self.architecture.multiply_adds / size, 10, 500))
+        tables = ray.train.get_dataset_shard("train").iter_batches(batch_size=chunk, batch_format="pyarrow")
+        loss, steps = 0.0, 0
+        for batches in _one_ahead(
+            fitter.prepare(_examples_of(table), rng) for table in tables if len(table) >= size
+        ):
+            loss, steps = loss + fitter.fit(batches), steps + len(batches.targets)
             if rank == 0:
-                within = len(losses) * fitter.batch_size * n_workers / self.data.n_maps
+                within = steps * size * n_workers / self.data.n_maps
                 write_record(
                     self.path(PROGRESS), {"done": 0.98 * (epoch + within) / self.architecture.epochs}
                 )
-        return float(np.mean(losses))
+        return loss / steps
 
     def _scores(self, fitter: "Fitter", examples: Examples) -> np.ndarray:
         # A copy outside the workers' strategy, which one worker can run alone.
@@ -144,6 +150,19 @@ class Job:
                 "true_positive_rate": np.interp(_ROC_POINTS, false_rate, true_rate).round(5).tolist(),
             },
         }
+
+
+def _examples_of(table: pa.Table) -> Examples:
+    return Examples(photons_from_arrow(table["pixels"]), *(table[name].to_numpy() for name in _COLUMNS))
+
+
+def _one_ahead(chunks: Iterator["Batches"]) -> Iterator["Batches"]:
+    """Has the next chunk prepared while the device works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, chunks, None)
+        while (chunk := coming.result()) is not None:
+            coming = pool.submit(next, chunks, None)
+            yield chunk
 
 
 def _separation(scores: np.ndarray, examples: Examples, threshold: float) -> dict[str, float]:

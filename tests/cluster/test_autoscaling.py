@@ -1,7 +1,5 @@
 """Ray's own autoscaler, starting from a bare head. Its nodes are local, and their GPU is logical."""
 
-from collections import Counter
-
 import pytest
 
 from .processes import REPOSITORY
@@ -15,18 +13,14 @@ NODE_TYPES = {
 }
 SHOW_GPUS = """
 import os
-from grbray.stages.fanout import fan_out
-from grbray.stages.runtime import prepare_worker
-from ray import tune
+from grbray import GrbrayError
+from grbray.cluster.fanout import fan_out
 
-def look(_):
-    prepare_worker()
-    return {"gpus": os.environ.get("CUDA_VISIBLE_DEVICES")}
-
-for device in ("cpu", "auto"):
-    print(device, [found["gpus"] for found in fan_out("look", None, look, [0], device, 1, 1)])
-trials = tune.Tuner(tune.with_resources(look, {"cpu": 1, "gpu": 0.25})).fit()
-print("trial", [trial.metrics["gpus"] for trial in trials])
+for device in ("cpu", "gpu"):
+    try:
+        print(device, list(fan_out("look", None, os.getenv, ["CUDA_VISIBLE_DEVICES"], device, 1, 1)))
+    except GrbrayError as error:
+        print(device, error)
 """
 
 
@@ -45,18 +39,17 @@ def drive(cluster, *arguments):
     return cluster.head.start("python", *arguments, RAY_ADDRESS=cluster.address).succeeds()
 
 
-def test_only_networks_ask_for_gpus_and_the_cluster_grows_to_them(elastic, out):
+def test_the_cluster_grows_for_a_compact_pipeline_which_asks_for_no_gpu(elastic, out):
     assert len(elastic.live_nodes()) == 1
     drive(elastic, REPOSITORY / PIPELINE[0], *PIPELINE[1:], "--out", out)
-    asked = Counter(
+    asked = {
         (actor["class_name"].partition("(")[0], "GPU" in str(actor["required_resources"]))
         for actor in elastic.state("actors")
         if "CPU" in str(actor["required_resources"])
-    )
-    simulation, inference = ("MapWorker", False), ("MapWorker", True)
-    assert set(asked) == {simulation, inference, ("ImplicitFunc", True), ("RayTrainWorker", True)}
-    assert (asked[simulation], asked[inference]) == (1, 2)  # an actor each for calibration and search
+    }
+    assert asked == {("MapWorker", False), ("ImplicitFunc", False), ("RayTrainWorker", False)}
 
 
-def test_workers_see_only_the_gpus_that_they_asked_for(elastic):
-    assert {"cpu ['']", "auto ['0']", "trial ['0']"} <= set(drive(elastic, "-c", SHOW_GPUS).splitlines())
+def test_the_cluster_grows_to_a_gpu_and_its_worker_finds_that_it_is_only_logical(elastic):
+    output = drive(elastic, "-c", SHOW_GPUS)
+    assert "cpu ['']" in output and "gpu a worker was given a GPU that TensorFlow cannot see" in output

@@ -14,7 +14,7 @@ EPOCHS = 3
 def training(shared_cluster, unbroken):
     """Batches so small that progress is reported halfway through each epoch."""
     architecture = shared_cluster.head.folder / "small-batches.yaml"
-    architecture.write_text(COMPACT.model_copy(update={"batch_size": 8, "epochs": EPOCHS}).model_dump_json())
+    architecture.write_text(COMPACT.model_copy(update={"batch_size": 4, "epochs": EPOCHS}).model_dump_json())
     shared_cluster.resize(2)
     return {
         "architecture": architecture,
