@@ -54,6 +54,7 @@ available_node_types:
     max_workers: 8
     docker:
       worker_image: 000000000000.dkr.ecr.eu-west-1.amazonaws.com/grbray:gpu
+      worker_run_options: ["--gpus all"]  # Ray adds only --runtime=nvidia, which by itself passes on no GPU
     node_config:
       <<: *spot_worker
       InstanceType: g5.2xlarge

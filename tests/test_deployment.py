@@ -7,6 +7,7 @@ import shlex
 import sys
 import tomllib
 from pathlib import Path
+from unittest.mock import Mock, patch
 
 import botocore.session
 import kubernetes_validate
@@ -15,11 +16,16 @@ import yaml
 from botocore.validate import validate_parameters
 
 from grbray.cluster import placement
+from grbray.cluster.fanout import Relay, plan
 from grbray.cluster.runtime import LAUNCHER_CONFIGURATION
 from grbray.errors import GrbrayError
+from grbray.networks import gpu
+from grbray.networks.architecture import COMPACT, PAPER
 
 ROOT = Path(__file__).parents[1]
-JOBS = {name: name for name in ("simulate", "sweep", "train", "calibrate", "search")} | {"pipeline": "run"}
+JOBS = {name: name for name in ("simulate", "sweep", "train", "calibrate", "search", "scan")} | {
+    "pipeline": "run"
+}
 LAUNCHER = yaml.safe_load((ROOT / "cluster.yaml").read_text())
 RAY_JOB = yaml.safe_load((ROOT / "infra/rayjob.yaml").read_text())["spec"]
 POLICY = json.loads((ROOT / "infra/bucket-policy.json").read_text())["Statement"]
@@ -124,13 +130,71 @@ def bare_head(monkeypatch, tmp_path):
 
 def test_jobs_learn_from_cluster_yaml_what_can_start(bare_head):
     with pytest.raises(GrbrayError, match="can never start"):
-        placement.place("auto", None)
+        placement.place("cpu", None)
     (bare_head / LAUNCHER_CONFIGURATION).write_text(json.dumps(LAUNCHER))
-    assert placement.place("auto", None) == placement.Placement(cpus=1, gpus=1, workers=8, running=0)
-    assert placement.place("auto", None, gpus=0.25).workers == 32
+    assert placement.place("gpu", None) == placement.Placement(cpus=1, gpus=1, workers=8, running=0)
+    assert placement.place("gpu", None, gpus=0.25).workers == 32
     assert placement.place("cpu", None) == placement.Placement(1, 0, 92 * 16 + 8 * 8, 0)
     with pytest.raises(GrbrayError, match="room for 8"):
         placement.place("gpu", 9)
+
+
+@pytest.mark.parametrize(
+    ("cpus", "gpus", "seconds", "network_share", "relayed", "expected"),
+    [
+        (1536, 8, 1e6, 0.1, False, [(1536, 0)]),  # a search
+        (1536, 8, 1e6, 1.0, True, [(1536, 0)]),
+        (8, 1, 1e4, 0.1, False, [(8, 0)]),
+        (8, 1, 1e4, 0.99, False, [(1, 1)]),
+        (8, 1, 100, 0.99, False, [(8, 0)]),  # over before TensorFlow has started
+        (8, 1, 1e4, 0.9, True, [(3, 0), (2, 0.5)]),
+        (1, 1, 1e4, 0.5, True, [(1, 0), (2, 0.5)]),
+        (8, 0, 1e4, 0.99, True, [(8, 0)]),
+    ],
+)
+def test_auto_takes_the_workers_that_would_end_sooner(
+    bare_head, monkeypatch, cpus, gpus, seconds, network_share, relayed, expected
+):
+    node = {"resources": {"CPU": cpus, "GPU": gpus}, "max_workers": 1}
+    monkeypatch.setenv(placement.NODE_TYPES_VARIABLE, json.dumps({"only": node}))
+    steps = plan(Relay(abs, str) if relayed else abs, "auto", None, seconds, network_share)
+    assert [(pool.workers, pool.gpus) for _, pool in steps] == expected
+
+
+def test_auto_trains_only_large_networks_on_gpus(bare_head):
+    assert placement.training_device("auto", PAPER.multiply_adds) == "cpu"
+    (bare_head / LAUNCHER_CONFIGURATION).write_text(json.dumps(LAUNCHER))
+    assert placement.training_device("auto", PAPER.multiply_adds) == "gpu"
+    assert placement.training_device("auto", COMPACT.multiply_adds) == "cpu"
+    assert placement.training_device("gpu", COMPACT.multiply_adds) == "gpu"
+
+
+def test_ray_starts_the_containers_of_gpu_nodes_with_their_gpus():
+    from ray.autoscaler._private.command_runner import DockerCommandRunner
+
+    for name, kind in LAUNCHER["available_node_types"].items():
+        host = Mock(ssh_user="ubuntu", cluster_name="grbray")
+        host.run.side_effect = lambda command, **_: b'["HOME=/root"]' if "Config.Env" in command else b""
+        docker = LAUNCHER["docker"] | kind.get("docker", {}) | {"disable_shm_size_detection": True}
+        with patch("ray.autoscaler._private.command_runner.SSHCommandRunner", return_value=host):
+            runner = DockerCommandRunner(docker)
+        runner.run_init(as_head=name == LAUNCHER["head_node_type"], file_mounts={}, sync_run_yet=True)
+        (started,) = (call.args[0] for call in host.run.call_args_list if "docker run " in call.args[0])
+        assert ("--gpus all" in started) == ("GPU" in kind["resources"]) == (":gpu" in started)
+
+
+def test_a_claimed_gpu_must_be_seen_and_computes_in_full_precision(monkeypatch):
+    import tensorflow as tf
+
+    monkeypatch.setattr(gpu, "_claimed", False)
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: [])
+    with pytest.raises(GrbrayError, match="TensorFlow cannot see"):
+        gpu.claim_gpu()
+    assert not gpu.has_gpu()
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: [kind])
+    tf.config.experimental.enable_tensor_float_32_execution(True)
+    gpu.claim_gpu()
+    assert gpu.has_gpu() and not tf.config.experimental.tensor_float_32_execution_enabled()
 
 
 def _container(group):
@@ -171,7 +235,7 @@ def test_the_ray_jobs_pods_meet_the_schema_of_kubernetes():
 def test_bad_node_types_are_refused(bare_head, monkeypatch, text):
     monkeypatch.setenv(placement.NODE_TYPES_VARIABLE, text)
     with pytest.raises(GrbrayError, match=placement.NODE_TYPES_VARIABLE):
-        placement.place("auto", None)
+        placement.place("cpu", None)
 
 
 def test_the_ray_job_runs_a_job_of_the_image_on_the_pinned_ray(job):

@@ -29,6 +29,19 @@ def test_the_bucket_policy_lets_no_node_delete_a_result(s3):
             s3.client(user).delete_object(Bucket=BUCKET, Key="kept/weights.npz")
 
 
+def test_a_search_with_a_detection_runs_again_under_the_policy_in_a_folder_from_the_console(
+    pipeline, shared_cluster, s3, out
+):
+    s3.client("owner").put_object(Bucket=BUCKET, Key=f"{str(out).rpartition('/')[2]}/", Body=b"")
+    archive = pipeline / "archive"
+    triggers = archive.table("triggers.ecsv")
+    burst = triggers[triggers["true_flux"].argmax()]
+    where = ["--time", burst["trigger_time"], "--ra", burst["ra"], "--dec", burst["dec"]]
+    for _ in range(2):
+        shared_cluster.laptop.grbray("search", *where, "--archive", archive, "--out", out).succeeds()
+        assert out.files("figures/row0") and out.is_complete
+
+
 @pytest.mark.slow
 def test_worker_nodes_import_the_uploaded_package(cluster):
     script = cluster.head.folder / "locate.py"
