@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Polygon
 
 from grbray.analysis.record import Details
 from grbray.analysis.row import PROBABLE
@@ -119,7 +120,8 @@ def _shade_area(axes: Axes, details: Details) -> None:
     heights = 0.95 * area / max(area.max(), 1e-9)
     x, y = np.column_stack([start, start, stop, stop]), np.outer(heights, [0, 1, 1, 0])
     label = f"effective area, up to {area.max():.0f} cm²"
-    axes.fill(x.ravel(), y.ravel(), "0.88", lw=0, transform=axes.get_xaxis_transform())
+    outline = np.column_stack([x.ravel(), y.ravel()])
+    axes.add_artist(Polygon(outline, color="0.88", lw=0, transform=axes.get_xaxis_transform()))
     axes.plot([], [], color="0.88", lw=8, solid_capstyle="butt", label=label)
 
 

@@ -22,6 +22,7 @@ DPI = 170
 _STYLE: Any = {
     "mathtext.fontset": "stix",
     "font.size": 12,
+    "text.hinting": "no_hinting",
     "pdf.fonttype": 42,  # many journals refuse the default Type 3 fonts
     "ps.fonttype": 42,  # or else a PDF embeds the font a second time, for the letters beyond Latin-1
 }
