@@ -124,7 +124,7 @@ def _counts(row: Row) -> str:
     )
     if row["n_near_expected"] is None:
         return f"{text}."
-    return f"{text}, where the background would give {formats.expected(row['n_near_expected'])}."
+    return f"{text}, where the background would give {formats.rough(row['n_near_expected'])}."
 
 
 def _burst_photons(row: Row) -> str:

@@ -36,7 +36,7 @@ def sky_map(row: Row, details: Details, title: str = "") -> Figure:
     _mark_photons(axes, *patch.place(ra, dec), details)
     axes.plot(*patch.circle(*best, radius), color="tab:red", lw=1.4, label=f"our 90% region, {radius:.2g}°")
     if not row["skymap"]:
-        label = f"trigger ± {row['error_radius']:.3g}°, {offset:.2g}° away"
+        label = f"trigger ± {row['error_radius']:.3g}°, {formats.rough(offset)}° away"
         x, y = np.column_stack(
             [
                 patch.place(row["ra"], row["dec"]),
@@ -127,7 +127,6 @@ def _shade_area(axes: Axes, details: Details) -> None:
 
 def _mark_photons(axes: Axes, x: np.ndarray, y: np.ndarray, details: Details) -> None:
     chance = np.array([one.burst_probability for one in details.photons])
-    size = float(np.clip(60 / np.sqrt(len(chance) + 1), 1.5, 4.5))
     kinds = (
         (chance < 0.5, "none", "0.4", "other photons"),
         ((chance >= 0.5) & (chance < PROBABLE), "lightblue", "tab:blue", "photons 50% likely"),
@@ -135,6 +134,7 @@ def _mark_photons(axes: Axes, x: np.ndarray, y: np.ndarray, details: Details) ->
     )
     for chosen, face, edge, label in kinds:
         if chosen.any():
+            size = float(np.clip(60 / np.sqrt(chosen.sum()), 1.5, 4.5))
             axes.plot(x[chosen], y[chosen], "o", ms=size, mfc=face, mec=edge, mew=size / 7, label=label)
 
 

@@ -101,5 +101,5 @@ def is_index_fitted(row: Row) -> bool:
     return row["fitted_index"] is not None and row["fitted_index"] == row["photon_index"]
 
 
-def expected(count: float) -> str:
-    return f"{count:.2g}" if count < 10 else f"{count:.0f}"
+def rough(value: float) -> str:
+    return f"{value:.2g}" if value < 10 else f"{value:.0f}"

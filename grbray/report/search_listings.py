@@ -40,7 +40,7 @@ def _photons_near(row: Row) -> str:
     expected = (
         ""
         if row["n_near_expected"] is None
-        else f", against {formats.expected(row['n_near_expected'])} expected"
+        else f", against {formats.rough(row['n_near_expected'])} expected"
     )
     return f"{row['n_near']} in {row['near_radius']:.2g}°{expected}"
 
