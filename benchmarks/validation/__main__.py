@@ -4,12 +4,12 @@ import argparse
 import os
 from pathlib import Path
 
-from benchmarks.validation import lat, sections
+from benchmarks.validation import lat, scan, sections
 from benchmarks.validation.search import sections as search_sections
 
 SECTIONS = {
     section.__name__.replace("_", "-"): section
-    for section in (*search_sections.SECTIONS, *sections.SECTIONS, *lat.SECTIONS)
+    for section in (*search_sections.SECTIONS, *sections.SECTIONS, *lat.SECTIONS, *scan.SECTIONS)
 }
 
 if __name__ == "__main__":
