@@ -87,3 +87,23 @@ def test_the_fitted_index_and_its_flux_are_those_of_the_burst(seen, peak, index)
 def test_an_archive_without_the_time_is_refused(archive):
     with pytest.raises(grbray.GrbrayError, match="no data for the windows"):
         grbray.observe(archive, TIME + 1e6, RA, DEC)
+
+
+def test_a_window_that_ends_as_a_pass_begins_is_not_the_one_quoted(seen, archive):
+    entry = float(seen.search().result.times_in_view.split()[1].split(":")[0])
+    result = grbray.observe(archive, TIME + entry - 192, RA, DEC).search().result
+    assert (result.in_view_at_trigger, result.window) == (False, 1024)
+    assert result.t_stop - result.t_start > 60
+
+
+def test_grb_080916c_has_the_duration_and_spectrum_of_its_catalogue_row(reference):
+    from astropy.io import fits
+
+    catalogue = fits.getdata(next(reference.rglob("gll_2flgc*")))
+    (known,) = catalogue[np.char.find(catalogue["GCNNAME"], "080916") >= 0]
+    seen = grbray.observe(reference / "lat" / "grb080916c", "2008-09-16T00:12:45.62", 119.85, -56.64)
+    result = seen.search().result
+    assert (result.first_photon, result.last_photon) == pytest.approx((known["TL0"], known["TL1"]), abs=0.02)
+    assert result.duration == pytest.approx(known["TL100"], abs=0.02)
+    assert abs(result.fitted_index + known["LIKE_LAT_GRBindex"]) < 2 * result.fitted_index_err
+    assert result.max_energy == pytest.approx(27.4e3, rel=0.01)

@@ -1,6 +1,6 @@
 """Where a detected burst lies, from its photons alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ CONTAINMENT = 0.9
 _POINTS, _MAP_POINTS = 800, 1500
 _NEGLIGIBLE = 9.0  # in log, below the peak
 _MOST_STEPS = 14
+_ENOUGH_PHOTONS = 4000  # of the burst: with more, the instrument's own error rules
 _MOST_TIMES = 48  # of photons, at which the cuts' effect on the PSF is taken
 _LEAST_CONTAINMENT = 0.03
 
@@ -54,6 +55,13 @@ def locate(background: Background, rows: slice, start: np.ndarray, reach: float)
         exposure = max(optics.source().sums(best[None], history)[0, 0], 1e-30)
         odds = photons.psf_at(best, psf) * photons.gains / exposure
         count = max(float(fit_count(odds)[0]), 1)
+        if (stride := int(count / _ENOUGH_PHOTONS)) > 1:
+            photons, odds, count = (
+                photons[np.arange(0, len(photons), stride)],
+                odds[::stride] * stride,
+                count / stride,
+            )
+            photons = replace(photons, gains=photons.gains * stride)
         # Photons that an edge has cut away would otherwise push the position inwards.
         times = photons.events.time[_typical(memberships(odds, count))]
         kept = optics.containment().values(np.vstack([lattice, best]), background.stretch.rows_at(times))

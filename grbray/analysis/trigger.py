@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from grbray.analysis import limits, row
 from grbray.analysis.aperture import count_aperture
 from grbray.analysis.background import Background
@@ -61,7 +59,7 @@ def analyse_trigger(
     result = Result(status=Status.NO_EXPOSURE, instrument=observation.instrument, exposure=0.0)
     row.add_view_at_trigger(result, background)
     if not len(timeline.bins[0]) or not view.shares.any():
-        row.add_window(result, background, _nearest_to_paper(trigger.windows, np.ones(len(trigger.windows))))
+        row.add_window(result, background, _nearest_to_paper(trigger.windows)[0])
         row.add_why_unseen(result, background)
         if len(timeline.bins[0]):
             row.add_unseen_excess(result, view, count_aperture(background, stretch.optics))
@@ -70,7 +68,7 @@ def analyse_trigger(
     aperture = count_aperture(
         background, optics_of(options.undispersed or observation.response, observation.selection)
     )
-    result.dispersion, window = options.undispersed is None, _nearest_to_paper(trigger.windows, view.shares)
+    result.dispersion, window = options.undispersed is None, _quoted_window(view)
     row.add_passes(result, view)
     if aperture.exposures.max() < options.min_exposure:
         result.status, result.exposure = Status.LOW_EXPOSURE, float(aperture.exposures[window])
@@ -118,9 +116,20 @@ def analyse_trigger(
     )
 
 
-def _nearest_to_paper(windows: tuple[Window, ...], shares: np.ndarray) -> int:
-    """The window whose limit a row quotes: after the trigger, in view, and as near 200 s long as can be."""
-    return min(
-        np.flatnonzero(shares >= shares.max() / 2).tolist(),
+def _nearest_to_paper(windows: tuple[Window, ...]) -> list[int]:
+    """Their numbers: first those after the trigger, and of these the nearest to 200 s long."""
+    return sorted(
+        range(len(windows)),
         key=lambda one: (windows[one].start < 0, abs(math.log(windows[one].length / PAPER_WINDOW.length))),
     )
+
+
+def _quoted_window(view: View) -> int:
+    """The window whose limit a row quotes. One that ends as a pass begins gives way to a longer one."""
+    windows = view.timeline.windows
+    first, *others = (one for one in _nearest_to_paper(windows) if view.shares[one] >= view.shares.max() / 2)
+    for one in others:
+        if windows[one].start == windows[first].start and windows[one].stop > windows[first].stop:
+            least, better = (view.row_areas[view.first_interval(window)].min() for window in (first, one))
+            return one if least < better / 2 else first
+    return first

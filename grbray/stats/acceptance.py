@@ -132,7 +132,7 @@ def _controls(
     """Pairs of an event and a row, drawn by live time, in which its direction is in view."""
     rng, cumulative = np.random.default_rng(0), np.cumsum(history.livetime)
     cos_edge, cos_limb = np.cos(np.radians([selection.max_off_axis, selection.min_earth_angle]))
-    owners, rows = [], []
+    owners, rows = [np.zeros(0, int)], [np.zeros(0, int)]
     # Each round sets a share of the events against one set of times, which is one matrix product.
     parts = [np.arange(first, len(directions), _ROUNDS) for first in range(min(_ROUNDS, len(directions)))]
     times = 4 * _CONTROLS

@@ -24,7 +24,7 @@ def isotropic_level(counts: np.ndarray, exposures: np.ndarray) -> float:
     """Counts over exposure, in those cells of the sky that hold no excess."""
     quiet = exposures > 0
     for _ in range(8):
-        level = (counts[quiet].sum() + 0.5) / exposures[quiet].sum()
+        level = (counts[quiet].sum() + 0.5) / max(exposures[quiet].sum(), 1)
         expected = level * exposures
         quiet &= counts <= expected + 2.5 * np.sqrt(expected) + 1
     return float(level)
