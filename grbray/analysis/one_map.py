@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from grbray.analysis.columns import result_table
 from grbray.errors import GrbrayError
+from grbray.instruments.agile.response import PHOTON_INDEX, channel_response
 from grbray.maps.conditions import G_ISO_UNIT, Conditions, KnownBackground
 from grbray.maps.grid import APERTURE
 from grbray.maps.photons import PhotonLists
@@ -21,7 +22,8 @@ from grbray.networks.model import BRIGHTEST_LOG_RATIO, Model
 from grbray.sky.directions import deproject, longitude_latitude
 from grbray.stats import counting
 from grbray.stats.counting import DETECTION_SIGMA
-from grbray.stats.map_flux import MEAN_PHOTON_ERG, Flux, fit_background_total, measure_flux
+from grbray.stats.flux import Flux
+from grbray.stats.map_flux import fit_background_total, measure_flux
 from grbray.stats.map_likelihood import LikelihoodRatio
 from grbray.stats.map_null import sample_background
 from grbray.stats.map_position import localise
@@ -187,6 +189,7 @@ def _flux_columns(observation: Conditions, flux: Flux) -> dict[str, np.ndarray]:
         "flux_ul": flux.upper_limit,
     }
     columns = {name: values * observation.flux_correction for name, values in fluxes.items()}
+    photon_energy = channel_response(observation.response, True).mean_photon_erg(PHOTON_INDEX)
     for suffix in ("", "_err", "_ul"):
-        columns[f"fluence{suffix}"] = columns[f"flux{suffix}"] * observation.duration * MEAN_PHOTON_ERG
+        columns[f"fluence{suffix}"] = columns[f"flux{suffix}"] * observation.duration * photon_energy
     return columns

@@ -209,13 +209,13 @@ def _search_all(
             remaining.append(replace(target, prior=prior_of(target.skymap)) if target.skymap else target)
         except GrbrayError as error:
             yield target, searcher.unsearched(Status.INVALID, str(error))
-    if len(remaining) <= 1:
+    if len(remaining) <= 1 and device != "gpu":
         yield from map(searcher, remaining)
-    else:
-        locations, seconds = searcher.archive.locations, searcher.seconds(remaining)
-        yield from fan_out(
-            "search", searcher.folder, searcher, remaining, device, workers, seconds, locations
-        )
+    elif remaining:
+        network, others = searcher.seconds(remaining)
+        plan = device, workers, network + others, searcher.archive.locations
+        share = network / (network + others)
+        yield from fan_out("search", searcher.folder, searcher, remaining, *plan, network_share=share)
 
 
 def sky_map_prior(address: str) -> SkyPrior:

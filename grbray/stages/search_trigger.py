@@ -126,15 +126,15 @@ class TriggerSearch:
             )
         return target, record
 
-    def seconds(self, targets: list[Target]) -> float:
-        """A rough cost on one core, for planning."""
-        each = _SECONDS_PER_TARGET + _NETWORK_MAPS * self.model.architecture.seconds_per_map
+    def seconds(self, targets: list[Target]) -> tuple[float, float]:
+        """A rough cost on one core, for planning: that of the network, and that of all else."""
+        maps = _NETWORK_MAPS * len(targets) * self.archive.instrument.has_network
         area = sum(min(20 * target.error_radius**2, 4e4) for target in targets)
-        return (
-            each * len(targets)
-            + _SECONDS_PER_SQUARE_DEGREE * area
-            + _SECONDS_PER_DAY * len({target.time // DAY for target in targets})
+        days = len({target.time // DAY for target in targets})
+        others = (
+            _SECONDS_PER_TARGET * len(targets) + _SECONDS_PER_SQUARE_DEGREE * area + _SECONDS_PER_DAY * days
         )
+        return maps * self.model.architecture.seconds_per_map, others
 
     def settled(self, target: Target) -> Record | None:
         """The record, if the target cannot be searched, or an earlier run saw the same files."""

@@ -20,7 +20,6 @@ class Flux:
     low: np.ndarray
     high: np.ndarray
     upper_limit: np.ndarray
-    log_likelihood: np.ndarray  # at the best
 
 
 def flux_posterior(log_likelihood: Callable[[np.ndarray], np.ndarray], highest: np.ndarray) -> Flux:
@@ -35,7 +34,7 @@ def flux_posterior(log_likelihood: Callable[[np.ndarray], np.ndarray], highest: 
         matters = values - peak > -_NEGLIGIBLE
         low = roots[rows, np.maximum(matters.argmax(axis=1) - 1, 0)]
         high = roots[rows, np.minimum(_NODES - matters[:, ::-1].argmax(axis=1), _NODES - 1)]
-    return Flux(*_summarise(roots, values - peak), peak[:, 0])
+    return Flux(*_summarise(roots, values - peak))
 
 
 def _summarise(
