@@ -8,7 +8,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +60,7 @@ def start_ray() -> None:
         "logging_level": logging.INFO if verbose else logging.FATAL,
     }
     try:
-        with nullcontext() if verbose else _muted():
+        with muted():
             if on_cluster():
                 ray.init(**options)
             else:
@@ -90,9 +90,9 @@ def _start_embedded(options: dict[str, Any]) -> None:
 
 
 @contextmanager
-def _muted() -> Iterator[None]:
-    """Ray's C++ core announces itself straight to the terminal."""
-    saved = {stream: os.dup(stream) for stream in (1, 2)}
+def muted() -> Iterator[None]:
+    """The C++ cores of Ray and TensorFlow announce themselves straight to the terminal."""
+    saved = {} if os.environ.get("GRBRAY_VERBOSE") else {stream: os.dup(stream) for stream in (1, 2)}
     with Path(os.devnull).open("w") as nowhere:
         for stream in saved:
             os.dup2(nowhere.fileno(), stream)

@@ -15,6 +15,8 @@ from grbray.networks.encoding import Encoder
 from grbray.networks.examples import Examples
 from grbray.networks.network import Diverged
 
+_LEAST_STEPS = 2000  # a shorter training would lose more by larger batches than it gains
+
 
 class Batches(NamedTuple):
     starts: np.ndarray  # of each batch's photons
@@ -34,14 +36,16 @@ _SIGNATURE = [
 
 
 class Fitter:
-    """Every worker takes whole batches, so that n workers need 1/n of the steps."""
-
     def __init__(
         self, architecture: Architecture, exposure: np.ndarray, n_examples: int, seed: int, n_workers: int = 1
     ) -> None:
         self.architecture = architecture
         self.encoder = Encoder(architecture, exposure)
-        self._steps_per_epoch = max(n_examples // (architecture.batch_size * n_workers), 1)
+        # A GPU is no faster on half of a small batch, so workers gain only by taking several in one step.
+        batches = architecture.epochs * (n_examples // architecture.batch_size)
+        at_once = min(max(batches // _LEAST_STEPS, 1), n_workers)
+        self.batch_size = max(architecture.batch_size * at_once // n_workers, 1)  # this worker's share
+        self._steps_per_epoch = max(n_examples // (self.batch_size * n_workers), 1)
         strategy = (
             tf.distribute.MultiWorkerMirroredStrategy() if n_workers > 1 else tf.distribute.get_strategy()
         )
@@ -49,7 +53,7 @@ class Fitter:
         with strategy.scope():
             self.model = layers.build(architecture)
             steps = architecture.epochs * self._steps_per_epoch
-            self.optimiser = layers.optimiser(architecture, steps, n_workers)
+            self.optimiser = layers.optimiser(architecture, steps, at_once)
             self.optimiser.build(self.model.trainable_variables)
 
         def descend(
@@ -80,7 +84,7 @@ class Fitter:
 
     def prepare(self, examples: Examples, rng: np.random.Generator) -> Batches:
         """Shuffled into whole batches. It needs no device, so it can overlap with `fit`."""
-        size = self.architecture.batch_size
+        size = self.batch_size
         batches = rng.permutation(len(examples))[: len(examples) // size * size].reshape(-1, size)
         order = batches.ravel()
         inputs, _ = self.encoder.encode(

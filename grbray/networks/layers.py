@@ -99,8 +99,8 @@ def losses(architecture: Architecture, targets: Any, logits: Any) -> Any:
     return ops.square(LOGIT_SCALE * (ops.arcsinh(logits / LOGIT_SCALE) - ops.arcsinh(targets / LOGIT_SCALE)))
 
 
-def optimiser(architecture: Architecture, total_steps: int, n_workers: int = 1) -> keras.Optimizer:
-    rate = architecture.learning_rate * n_workers**0.5  # Adam's rule for a batch n times as large
+def optimiser(architecture: Architecture, total_steps: int, batches_at_once: int = 1) -> keras.Optimizer:
+    rate = architecture.learning_rate * batches_at_once**0.5  # the square-root rule for Adam
     if architecture.family == "paper":
         return keras.optimizers.Adam(rate)
     return keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(rate, total_steps))

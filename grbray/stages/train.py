@@ -8,7 +8,7 @@ from typing import Any
 from grbray import storage
 from grbray.cluster.placement import Device, Hardware, Placement, cluster_nodes, place, training_device
 from grbray.cluster.progress import console, progress_bar
-from grbray.cluster.runtime import plain_errors, start_ray, worker_environment
+from grbray.cluster.runtime import muted, plain_errors, start_ray, worker_environment
 from grbray.errors import GrbrayError
 from grbray.networks.architecture import Architecture
 from grbray.networks.model import Model
@@ -57,10 +57,8 @@ def train(
         shards = DataSet.open(data)
     if not 0 < shards.recipe.population.grb_fraction < 1:
         raise GrbrayError(f"training needs maps with and without a burst, and {data} holds only one kind")
-    if shards.n_maps < design.batch_size * workers:
-        raise GrbrayError(
-            f"{shards.n_maps} maps are fewer than one batch of {design.batch_size} for each worker"
-        )
+    if shards.n_maps < max(design.batch_size, workers):
+        raise GrbrayError(f"{shards.n_maps} maps are fewer than one batch of {design.batch_size}")
     configuration = {
         "architecture": design.model_dump(),
         "data": {**shards.recipe.configuration, "maps": shards.n_maps},
@@ -94,7 +92,9 @@ def _train_on_ray(job: Job, workers: int, device: Device) -> None:
     start_ray()
     import ray.data
     import ray.train
-    from ray.train.tensorflow import TensorflowTrainer
+
+    with muted():
+        from ray.train.tensorflow import TensorflowTrainer
 
     placement = _place_workers(training_device(device, job.architecture.multiply_adds), workers)
     write_record(job.path(PROGRESS), {"done": 0})

@@ -108,7 +108,7 @@ class Job:
     def _epoch(self, fitter: "Fitter", epoch: int, rank: int, n_workers: int) -> float:
         import ray.train
 
-        rng, size = random_stream(self.seed, "shuffle", epoch, rank), self.architecture.batch_size
+        rng, size = random_stream(self.seed, "shuffle", epoch, rank), fitter.batch_size
         chunk = size * int(np.clip(_WORK_PER_CHUNK / self.architecture.multiply_adds / size, 10, 500))
         tables = ray.train.get_dataset_shard("train").iter_batches(batch_size=chunk, batch_format="pyarrow")
         loss, steps = 0.0, 0
