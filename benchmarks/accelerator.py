@@ -1,64 +1,79 @@
-"""Time rendering, training and inference on Keras's device: python -m benchmarks.accelerator
+"""Time training and calibration's two steps on one device: python -m benchmarks.accelerator [--cpu]
 
-It needs neither Ray nor TensorFlow: set KERAS_BACKEND=jax to use JAX.
-Set CUDA_VISIBLE_DEVICES=0 for a GPU, and leave it empty for the baseline.
+It runs the code of the stages' workers, in one process and without Ray. With --cpu it runs that same
+Keras code on the CPU, on small samples: a check of the benchmark, and no measure of a GPU.
 """
 
-import time
-from collections.abc import Callable
-from functools import partial
+import argparse
+import os
 
-import keras
 import numpy as np
 
-from grbray.networks import layers
+from benchmarks import baselines
+from benchmarks.timing import seconds
+from grbray.cli import short_errors
 from grbray.networks.architecture import PAPER, Architecture
 from grbray.networks.encoding import Encoder
-from grbray.networks.metrics import accuracy, area_under_curve
-from grbray.networks.network import Network, has_gpu
+from grbray.networks.fitting import Fitter
+from grbray.networks.gpu import claim_gpu
+from grbray.networks.layers import KerasNetwork
+from grbray.networks.network import Network
+from grbray.networks.sparse import SparseNetwork
+from grbray.stages.calibrate import Level
+from grbray.stages.dataset import SHARD_MAPS
 from grbray.stages.models import load_model
 from grbray.stages.simulate import make_recipe
 
 
-def rate(n_maps: int, work: Callable[[], object]) -> str:
-    work()  # compiles
-    start = time.perf_counter()
-    work()
-    return f"{n_maps / (time.perf_counter() - start):,.0f} maps/s"
+def report(label: str, n_maps: int, *call: object) -> float:
+    taken = min(seconds(*call) for _ in range(2))  # the first compiles
+    print(f"  {label:<42} {n_maps / taken:14,.0f} maps/s", flush=True)
+    return n_maps / taken
 
 
-def measure(architecture: Architecture, weights: list[np.ndarray] | None, n_maps: int, epochs: int) -> None:
-    recipe, name = make_recipe(), architecture.family
-    encoder, examples = Encoder(architecture, recipe.exposure), recipe.examples("training", n_maps)
-    inputs = encoder.encode(encoder.crop(examples.photons), examples.density, examples.scale)
-    model = layers.build(architecture)
+def train(architecture: Architecture, n_maps: int) -> list[np.ndarray]:
+    recipe, rng = make_recipe(), np.random.default_rng(0)
+    examples, fitter = recipe.examples("training", n_maps), Fitter(architecture, recipe.exposure, n_maps, 0)
+    report("training: shuffle and encode, one core", n_maps, fitter.prepare, examples, rng)
+    report("training: descend", n_maps, fitter.fit, fitter.prepare(examples, rng))
+    return fitter.model.get_weights()
 
-    # Reduced on the device, so that this times rendering and not the images' transfer.
-    render = keras.Model(model.inputs, keras.ops.max(model.get_layer("image").output, axis=(1, 2, 3)))
-    print(name, "rendering:", rate(n_maps, partial(render.predict, inputs, 4000, verbose=0)))
 
-    steps = epochs * (n_maps // architecture.batch_size)
-    model.compile(layers.optimiser(architecture, steps), partial(layers.losses, architecture))
-    fit = partial(model.fit, inputs, examples.targets(name), architecture.batch_size, verbose=0)
-    fit()
-    start = time.perf_counter()
-    fit(epochs=epochs - 1)
-    print(name, f"training: {(epochs - 1) * n_maps / (time.perf_counter() - start):,.0f} maps/s")
+def calibrate(architecture: Architecture, weights: list[np.ndarray], n_maps: int) -> float:
+    level = Level(make_recipe(background=10.4, grb_fraction=0))
 
-    network, test = Network(architecture, weights or model.get_weights()), recipe.examples("test", n_maps)
-    score = partial(network.score, test.photons, recipe.exposure, test.density)
-    print(name, "inference, every map:", rate(n_maps, score))
-    scores = score()
-    print(name, f"AUC {area_under_curve(scores, test.label):.4f}, mean score {scores.mean():.5f}")
-    if weights is None:
-        print(name, f"accuracy {accuracy(scores, test.label, 0):.4f}")
-    background = make_recipe(background=10.4, grb_fraction=0).draw(0, 6 * n_maps).photons
-    calibrate = partial(network.score, background, recipe.exposure, 4.15)
-    print(name, "inference, background maps:", rate(len(background), calibrate))
+    def feed() -> tuple:
+        photons = level.recipe.draw(0, n_maps).photons
+        return Encoder(architecture, level.recipe.exposure).encode(photons, level.density, 1.0)
+
+    fed = report("calibration: draw and encode, one core", n_maps, feed)
+    network, encoded, rates, scores = Network(architecture, weights), feed(), [], []
+    for label, network.predict in (
+        ("one core, sparse", SparseNetwork(architecture, weights)),
+        ("Keras", KerasNetwork(architecture, weights, compiled=True)),
+    ):
+        rates.append(report(f"calibration: score, {label}", n_maps, network.score_encoded, *encoded))
+        scores.append(network.score_encoded(*encoded))
+    print(
+        f"  Keras is worth {rates[1] / rates[0]:.3g} cores, and needs {rates[1] / fed:.2g} to feed it."
+        f" The scores differ by up to {np.abs(scores[0] - scores[1]).max():.1g}"
+    )
+    return rates[1]
 
 
 if __name__ == "__main__":
-    on_cpu, shipped = not has_gpu(), load_model()
-    print("backend:", keras.backend.backend(), "on a", "CPU" if on_cpu else "GPU")
-    measure(shipped.architecture, shipped.weights, 40_000, 3)
-    measure(PAPER, None, *((2000, 2) if on_cpu else (40_000, PAPER.epochs)))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cpu", action="store_true")
+    on_cpu, shipped = parser.parse_args().cpu, load_model()
+    if on_cpu:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    else:
+        with short_errors():
+            claim_gpu()
+    print("The compact network")
+    train(shipped.architecture, 5120 if on_cpu else 128_000)
+    calibrate(shipped.architecture, shipped.weights, 20_000 if on_cpu else SHARD_MAPS)
+    print("The paper's network")
+    rate = calibrate(PAPER, train(PAPER, 200 if on_cpu else 20_000), 64 if on_cpu else SHARD_MAPS // 10)
+    plain = baselines.paper_pipeline_rate(make_recipe().exposure, 1 if on_cpu else 15)
+    print(f"  {rate / plain:.3g} times the paper's pipeline in plain Keras, at {plain:,.0f} maps/s")

@@ -14,6 +14,7 @@ from unittest.mock import patch
 
 import numpy as np
 
+import grbray
 from grbray.archive import Archive
 from grbray.instruments.agile.response import ALBEDO_RADIUS, FIELD_OF_VIEW, Response, load_response
 from grbray.maps.exposure import exposure_map
@@ -23,8 +24,7 @@ from grbray.simulation.demo import DEMO_START, live_times, visible_position
 from grbray.simulation.spinning import spinning_history
 from grbray.sky.directions import Field, longitude_latitude
 from grbray.sky.pointing import PointingHistory
-from grbray.sky.time import DAY
-from grbray.stages.old_observe import observe, observe_before
+from grbray.sky.time import DAY, Instant
 
 LOG_DAYS, EVT_DAYS = 3, 16
 
@@ -106,35 +106,33 @@ def reading(folder: Path) -> list[Row]:
     return rows
 
 
-def read_triggers(archive: Archive, count: int, **background: float) -> list[float]:
-    """CPU seconds for the two windows of each of `count` triggers."""
-    response = load_response()
+def search_triggers(archive: Archive, count: int, error_radius: float) -> list[float]:
+    """CPU seconds to read 32 hours and search them, for each of `count` triggers that share nothing."""
 
-    def read(time: float, field: Field) -> None:
-        observe(archive, field, time, time + 200, response, True)
-        observe_before(archive, field, time, response=response, dispersion=True, **background)
+    def search(time: float) -> None:
+        grbray.observe(
+            archive, Instant(time).utc, *visible_position(time), error_radius=error_radius
+        ).search()
 
-    times = live_times(DEMO_START + 1.5 * DAY, DEMO_START + LOG_DAYS * DAY, count)
-    return [cpu_seconds(read, time, Field.from_equatorial(*visible_position(time))) for time in times]
-
-
-# The widest region, and more counts than it can hold, give the longest background window.
-HARDEST = {"radius": 32, "min_counts": 10**9}
+    return [
+        cpu_seconds(search, time)
+        for time in live_times(DEMO_START + 1.5 * DAY, DEMO_START + 2.9 * DAY, count)
+    ]
 
 
 def cached_triggers(folder: Path) -> list[Row]:
     archive, rows = flight_size_archive(folder), []
     with empty_cache():
-        read_triggers(archive, 3, **HARDEST)
-        for size, background in (("10°", {"radius": 10}), ("32°", {"radius": 32}), ("32°, 32 h", HARDEST)):
-            slowest = max(read_triggers(archive, 10, **background))
-            rows.append(row("slowest cached trigger / budget (s)", size, slowest, 0.4, 1))
+        search_triggers(archive, 3, 0)
+        for error_radius in (0, 10):
+            slowest = max(search_triggers(archive, 5, error_radius))
+            rows.append(row("slowest cached trigger / budget (s)", f"error {error_radius}°", slowest, 0.4, 1))
     return rows
 
 
 def _peak_gigabytes(archive: Archive, count: int) -> float:
     with empty_cache():
-        read_triggers(archive, count, **HARDEST)
+        search_triggers(archive, count, 10)
     # Unlike getrusage, this figure does not inherit the parent's peak.
     peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in line)
     return int(peak.split()[1]) * 1024 / 1e9

@@ -1,7 +1,8 @@
 """Print the table of docs/performance.md: python -m benchmarks.speed FOLDER [SECTION...] [--large]
 
 FOLDER takes the outputs, and keeps the flight-size archive between runs. Each baseline is measured here too.
-It needs Linux. `triggers` needs GRBRAY_REFERENCE_DATA, and `jobs` needs GRBRAY_WEED, as the tests do.
+It needs Linux.
+GRBRAY_REFERENCE_DATA names the reference data, and GRBRAY_WEED the S3 server for `jobs`.
 """
 
 import argparse
@@ -13,7 +14,6 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 from astropy.io import fits
@@ -23,10 +23,12 @@ import grbray
 from benchmarks import archive as archive_benchmark
 from benchmarks import baselines
 from benchmarks.jobs import submitted
+from benchmarks.searches import flight, lat, reference, sky_maps
 from benchmarks.timing import command, seconds, with_memory
 from benchmarks.validation.scenes import background_maps, burst_maps, exposure_of
 from grbray.maps.conditions import Conditions
 from grbray.networks.architecture import PAPER
+from grbray.networks.encoding import Encoder
 from grbray.report.search_report import write_search_report
 from grbray.simulation.demo import DEMO_START, live_times, visible_position
 from grbray.sky.time import DAY, Instant
@@ -62,29 +64,24 @@ def calibrate(options: Options) -> Rows:
 def profile(_: Options) -> Rows:
     """Where one shard of a calibration spends its time."""
     recipe, model, n = make_recipe(background=10.4, grb_fraction=0), load_model(), 250_000
+    encode = Encoder(model.architecture, recipe.exposure).encode
     photons = recipe.draw(0, n).photons
-    scores = model.network.score(photons, recipe.exposure, 4.15)
-    predict = model.network.predict
-    with patch.object(model.network, "predict", wraps=predict) as watched:
-        model.network.score(photons, recipe.exposure, 4.15)
-    batches = [call.args[0] for call in watched.call_args_list]
-    distinct = sum(len(inputs[0]) for inputs in batches)
+    inputs, copies = encode(photons, 4.15, 1.0)
 
     def best(*call: Any) -> float:
         return min(seconds(*call) for _ in range(5))
 
-    network = best(lambda: list(map(predict, batches)))
     parts = {
         "simulate": best(recipe.draw, 1, n),
-        "crop, find repeats, encode": best(model.network.score, photons, recipe.exposure, 4.15) - network,
-        "network": network,
-        "histogram": best(ScoreHistogram.of, scores),
+        "crop, find repeats, encode": best(encode, photons, 4.15, 1.0),
+        "network": best(model.network.score_encoded, inputs, copies),
+        "histogram": best(ScoreHistogram.of, model.network.score_encoded(inputs, copies)),
     }
     yield from ((name, f"{1e9 * value / n:.0f} ns a map") for name, value in parts.items())
     square = np.ones((2000, 2000), np.float32)
     peak = 2000**3 / best(np.matmul, square, square)
-    rate = distinct * model.architecture.multiply_adds / network
-    yield "distinct inputs", f"{distinct / n:.1%}"
+    rate = len(inputs) * model.architecture.multiply_adds / parts["network"]
+    yield "distinct inputs", f"{len(inputs) / n:.1%}"
     yield (
         "multiply-adds a second",
         f"{rate:.2g} if the network were dense, {peak:.2g} in a large matrix product",
@@ -114,6 +111,14 @@ def simulate(options: Options) -> Rows:
         size = sum(path.stat().st_size for path in out.iterdir()) / maps
         yield f"to Parquet, {maps:.0e} maps, {fraction:.0%} bursts", f"{timing}; {size:.1f} bytes a map"
         shutil.rmtree(out)
+
+
+def sweep(options: Options) -> Rows:
+    for trials in (70, *[700] * options.large):
+        out = options.scratch / f"sweep{trials}"
+        timing = command("sweep", "--trials", trials, "--out", out)
+        ends = sorted(path.stat().st_mtime for path in out.glob("trials/*.json"))[trials // 10 :]
+        yield f"{trials} networks", f"{timing}; {np.diff(ends).mean():.2f} s for each once it has started"
 
 
 def paper_cnn(options: Options) -> Rows:
@@ -217,9 +222,8 @@ def report(options: Options) -> Rows:
 
 
 def triggers(options: Options) -> Rows:
-    if reference := os.environ.get("GRBRAY_REFERENCE_DATA"):
-        timing = command("triggers", Path(reference, "catalogs"), "--out", options.scratch / "all.ecsv")
-        yield "all reference catalogues", str(timing)
+    timing = command("triggers", reference() / "catalogs", "--out", options.scratch / "all.ecsv")
+    yield "all reference catalogues", str(timing)
 
 
 def run(options: Options) -> Rows:
@@ -227,13 +231,15 @@ def run(options: Options) -> Rows:
 
 
 def jobs(options: Options) -> Rows:
-    if weed := os.environ.get("GRBRAY_WEED"):
-        yield from submitted(Path(weed))
+    yield from submitted(Path(os.environ["GRBRAY_WEED"]))
 
 
 SECTIONS = {
     f.__name__: f
-    for f in (calibrate, profile, simulate, paper_cnn, detect, archive, search, report, triggers, run, jobs)
+    for f in (
+        *(calibrate, profile, simulate, sweep, paper_cnn, detect, archive),
+        *(search, flight, lat, sky_maps, report, triggers, run, jobs),
+    )
 }
 ON_ONE_CORE = ("profile", "paper_cnn")  # as in a worker; plain Keras and BLAS would take all the cores
 

@@ -15,13 +15,13 @@ import psutil
 @dataclass(frozen=True)
 class Timing:
     seconds: float
+    cpu_seconds: float  # up to half a second short for each process
     largest_gb: float  # the resident memory of the largest process
     total_gb: float  # summed over processes, counting shared libraries in each
 
     def __str__(self) -> str:
-        return (
-            f"{self.seconds:.2f} s, {self.largest_gb:.2f} GB largest process, {self.total_gb:.1f} GB summed"
-        )
+        memory = f"{self.largest_gb:.2f} GB largest process, {self.total_gb:.1f} GB summed"
+        return f"{self.seconds:.2f} s, {self.cpu_seconds:.1f} s of CPU, {memory}"
 
 
 def seconds(work: Callable[..., object], *arguments: object, **options: object) -> float:
@@ -44,13 +44,16 @@ def with_memory(work: Callable[..., object], *arguments: object) -> str:
 def command(*words: object) -> Timing:
     """Of `grbray` with these words."""
     start, largest, total = time.perf_counter(), 0, 0
+    used: dict[int, float] = {}
     program = Path(sys.executable).with_name("grbray")
     process = psutil.Popen([program, *map(str, words)], stdout=subprocess.DEVNULL)
     while True:
         with suppress(psutil.Error):
-            sizes = [one.memory_info().rss for one in (process, *process.children(recursive=True))]
+            family = process, *process.children(recursive=True)
+            used |= {one.pid: sum(one.cpu_times()[:2]) for one in family}
+            sizes = [one.memory_info().rss for one in family]
             largest, total = max(largest, *sizes), max(total, sum(sizes))
         with suppress(psutil.TimeoutExpired):
             if process.wait(0.5):
                 raise RuntimeError(f"grbray {words[0]} failed")
-            return Timing(time.perf_counter() - start, largest / 1e9, total / 1e9)
+            return Timing(time.perf_counter() - start, sum(used.values()), largest / 1e9, total / 1e9)
