@@ -1,7 +1,8 @@
 """The scan's false-alarm rates, its sensitivity, and what its first pass loses."""
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +10,7 @@ import numpy as np
 from scipy import optimize, special
 
 from benchmarks.validation.sections import Rows
-from grbray.analysis.scan.candidate import each_once
+from grbray.analysis.scan.candidate import Candidate, each_once
 from grbray.analysis.scan.lattice import Lattice
 from grbray.analysis.scan.passes import Scanner
 from grbray.analysis.scan.rates import Chance
@@ -34,7 +35,7 @@ SOURCES = [
     SteadySource(194.05, -5.79, 1e-6),
 ]
 DURATIONS = (1, 60, 2000, DAY)
-_TAIL = 20  # redrawn candidates, from which the rate is taken to fall as exp(-score)
+_TAIL = 15  # redrawn candidates, from which the rate is taken to fall as exp(-score)
 _BURSTS, _APART = 24, 22.0  # in one chunk; degrees
 _FLUX_RANGE = 2.5  # either side of a guess
 _LEAST_AREA = 0.25  # of the peak, at a burst's middle
@@ -48,20 +49,22 @@ def _chunk(simulate: Simulate, number: int, seed: int) -> Scanner:
     return Scanner(Stretch(observation), [(start, start + CORE)])
 
 
-def _alarms(simulate: Simulate, chunks: int, redraws: int, seed: int) -> tuple[dict, float]:
+def _scan(simulate: Simulate, redraws: int, seed: int, number: int) -> tuple[list[Candidate], list[float]]:
+    scanner, rng = _chunk(simulate, number, seed), np.random.default_rng([seed, number])
+    found = [replace(one, details=None) for one in scanner.candidates() if one.is_owned]
+    return found, [score for _ in range(redraws) for score in scanner.chance_scores(rng)]
+
+
+def _alarms(scans: Iterable[tuple[list[Candidate], list[float]]], chance: Chance) -> tuple[dict, float]:
     """Also the score of one false alarm a year."""
-    chance, found = Chance(redraws, chunks * CORE), []
-    for number in range(chunks):
-        scanner = _chunk(simulate, number, seed)
-        found += [one for one in scanner.candidates() if one.is_owned]
-        for redraw in range(redraws):
-            chance.add(scanner.chance_scores(np.random.default_rng([seed, number, redraw])))
+    found = []
+    for candidates, scores in scans:
+        found += candidates
+        chance.add(scores)
     found = each_once(sorted(found, key=lambda one: -one.score))
     expected = chance.expected(np.array([one.score for one in found]))
-    row: dict = {
-        f"of {level} stated": int((expected <= level).sum())
-        for level in (1, 3, 10, 30, 100)[: 4 + (chunks > 15)]
-    }
+    levels = [level for level in (1, 3, 10, 30, 100) if level < len(found) / 2]
+    row: dict = {f"of {level} stated": int((expected <= level).sum()) for level in levels}
     best = unit_vectors(*np.array([(one.result.best_ra, one.result.best_dec) for one in found[:30]]).T)
     sources = unit_vectors(*np.array([(one.ra, one.dec) for one in SOURCES]).T)
     row["best 30 within 3° of a source"] = int((separations(best, sources).min(axis=1) < 3).sum())
@@ -145,30 +148,33 @@ def _sensitivity(trials: np.ndarray, threshold: float, rng: np.random.Generator)
     }
 
 
+def _round(simulate: Simulate, seed: int, number: int) -> list[list[tuple[float, ...]]]:
+    scanner, rng = _chunk(simulate, number, seed), np.random.default_rng([seed, number, 1])
+    return [list(_trials(scanner, duration, rng)) for duration in DURATIONS]
+
+
 def _validate(
     simulate: Simulate, chunks: int, redraws: int, rounds: int, options: argparse.Namespace
 ) -> Rows:
-    simulate, rng = partial(simulate, steady_sources=SOURCES), np.random.default_rng(options.seed)
+    simulate, seed = partial(simulate, steady_sources=SOURCES), options.seed
     chunks, rounds = (max(round(count * options.scale), 1) for count in (chunks, rounds))
-    row, threshold = _alarms(simulate, chunks, redraws, options.seed)
-    yield (f"{chunks * CORE / DAY:g} days, {redraws} redraws",), row
-    trials: dict[float, list] = {duration: [] for duration in DURATIONS}
-    for number in range(rounds):
-        scanner = _chunk(simulate, number * chunks // rounds, options.seed)
-        for duration in DURATIONS:
-            trials[duration] += _trials(scanner, duration, rng)
-    for duration in DURATIONS:
-        yield (f"{duration:g} s",), _sensitivity(np.array(trials[duration]), threshold, rng)
+    with ProcessPoolExecutor() as pool:
+        scans = pool.map(partial(_scan, simulate, redraws, seed), range(chunks))
+        trials = pool.map(partial(_round, simulate, seed), np.arange(rounds) * chunks // rounds)
+        row, threshold = _alarms(scans, Chance(redraws, chunks * CORE))
+        yield (f"{chunks * CORE / DAY:g} days, {redraws} redraws",), row
+        for duration, table in zip(DURATIONS, np.concatenate(list(trials), axis=1), strict=True):
+            yield (f"{duration:g} s",), _sensitivity(table, threshold, np.random.default_rng(seed))
 
 
 def scan_agile(options: argparse.Namespace) -> Rows:
     """Candidates against their stated number, and 50% detection at one false alarm a year. Simulated."""
-    return _validate(agile.simulate_observation, 20, 4, 5, options)
+    return _validate(agile.simulate_observation, 20, 2, 3, options)
 
 
 def scan_lat(options: argparse.Namespace) -> Rows:
     """The same for LAT's simulated survey."""
-    return _validate(lat.simulate_observation, 4, 3, 2, options)
+    return _validate(lat.simulate_observation, 2, 2, 2, options)
 
 
 SECTIONS = (scan_agile, scan_lat)

@@ -36,7 +36,9 @@ class Detection:
     fitted: BurstFlux | None = None  # with the index left free
 
 
-def characterise(background: Background, view: View, photons: WindowPhotons, prints: Footprints) -> Detection:
+def characterise(
+    background: Background, view: View, photons: WindowPhotons, prints: Footprints, has_trigger: bool = True
+) -> Detection:
     timeline = background.timeline
     window, start, reach = _likeliest(view, photons, prints)
     rows = timeline.rows_of(*timeline.cell_ranges[window])
@@ -46,7 +48,8 @@ def characterise(background: Background, view: View, photons: WindowPhotons, pri
 
     # The trigger may know the position better than the photons do, above all beside an edge of the field.
     prior, source = view.prior, position.direction
-    if prior.radius(CONTAINMENT) < position.radius and prior.allows(position.direction, position.radius):
+    is_sharper = has_trigger and prior.radius(CONTAINMENT) < position.radius
+    if is_sharper and prior.allows(position.direction, position.radius):
         source = start
     photons, toward = WindowPhotons.about(background, source), replace(view, prior=SkyPrior.point(source))
     blocks, probabilities = light_curve(toward, photons, rows)

@@ -38,7 +38,7 @@ def find_runs(
     seconds: tuple[float, float],
     least_score: float,
 ) -> Runs:
-    """The runs that reach `least_score`, for a ladder of fluxes.
+    """The runs of two photons or more that reach `least_score`, for a ladder of fluxes.
 
     `by_position` lists each position's photons in time order. `clock` has the exposure at each photon, and
     then the whole. A run counts as lasting between the two `seconds`.
@@ -106,7 +106,7 @@ def _runs(
                 length = min(time[own[last]] - time[own[first]], exposure / mean_area)
                 score = sums[last + 1, rung] / max(1 - exposure / clock[-1], _LARGEST_SHARE)
                 score += np.log(min(max(length, seconds[0]), seconds[1]))
-                if score > least_score:
+                if score > least_score and last > first:
                     count = np.sum(1 - 1 / (1 + fluxes[rung] * contrasts[levels[first : last + 1]]))
                     found.append((position, own[first], own[last], count, score))
     return found

@@ -9,6 +9,7 @@ from grbray.analysis.burst import characterise
 from grbray.analysis.optics import MEASURED_PSF
 from grbray.analysis.record import Details, Steps, details_of
 from grbray.analysis.result import Result, Status
+from grbray.analysis.scan.excess import overlap
 from grbray.analysis.scan.score import OwnBackground, Scored
 from grbray.analysis.stretch import Stretch
 from grbray.analysis.timeline import Timeline
@@ -46,9 +47,8 @@ def measure(stretch: Stretch, scored: Scored, prior: SkyPrior, is_owned: bool) -
 
     photons = WindowPhotons.beside_prior(background)
     psf = psf_table(stretch.optics.response, prior.spacing)
-    detection = characterise(
-        background, view, photons, photons.footprints(prior.directions, psf, MEASURED_PSF)
-    )
+    prints = photons.footprints(prior.directions, psf, MEASURED_PSF)
+    detection = characterise(background, view, photons, prints, has_trigger=False)
     row.add_detection(result, background, detection)
     candidate.details = _thinned(details_of(detection))
     # No trigger is there to exclude a position.
@@ -88,7 +88,7 @@ def each_once(candidates: list[Candidate]) -> list[Candidate]:
     for first in range(len(candidates)):
         if not left[first]:
             continue
-        group = np.flatnonzero(left & (start < stop[first]) & (stop > start[first]))
+        group = np.flatnonzero(left & overlap(start, stop, start[first], stop[first]))
         apart = separations(directions[group], directions[first])
         group = group[apart <= _SAME_PLACE * np.hypot(radius[group], radius[first])]
         left[group] = False

@@ -11,9 +11,15 @@ from grbray.sky.windows import LONGEST
 SHORTEST = 1.0  # seconds
 SECONDS = SHORTEST, LONGEST
 _SAME_PLACE = 1.3  # in radii of the PSF's core
+_FADING = 1.0  # of its own length, for which an excess may go on after its best run
 _NEARLY_AS_STRONG = 0.6
 _DISTANCES = np.arange(60.0)  # degrees
 _BORROWED = 0.3  # an excess with this share of another's photons is part of it
+
+
+def overlap(starts: np.ndarray, stops: np.ndarray, start: float, stop: float) -> np.ndarray:
+    """Whether each interval meets an excess, or the time in which that fades."""
+    return (stops > start) & (starts < stop + _FADING * (stop - start))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +59,7 @@ class Excesses:
         # Fainter fluxes give longer runs, which reach to the end of an afterglow.
         same = beside & (shared > 0) & (self.scores >= _NEARLY_AS_STRONG * self.scores[0])
         same[0] = True
-        during = (self.stop > self.start[same].min()) & (self.start < self.stop[same].max())
+        during = overlap(self.start, self.stop, self.start[same].min(), self.stop[same].max())
         lent = self.counts[0] * np.interp(distances, _DISTANCES, lent_shares)
         return (beside & during) | (lent * shared / (self.stop[0] - self.start[0]) > _BORROWED * self.counts)
 
