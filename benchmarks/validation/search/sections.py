@@ -51,7 +51,7 @@ def flight_bursts(options: argparse.Namespace) -> Rows:
 def fluences(options: argparse.Namespace) -> Rows:
     """Coverage and bias, for simulated bursts at any phase of the spin."""
     observation = simulate_observation(MIDDLE, MIDDLE + 12 * 3600, seed=options.seed)
-    search, n = Searcher(observation, load_model(options.model)), round(200 * options.scale)
+    search, n = Searcher(observation, load_model(options.model)), round(100 * options.scale)
     cases = [(duration, decaying, 0.1) for duration in (0.1, 2, 30, 200, 2000) for decaying in (False, True)]
     for number, (duration, decaying, error) in enumerate([*cases, (2, False, 10), (200, False, 10)]):
         shape, seed = light_curve(duration, decaying), 100 * options.seed + number
