@@ -21,8 +21,10 @@ from grbray.simulation.agile import simulate_observation
 from grbray.simulation.bursts import add_burst
 from grbray.simulation.demo import visible_position
 from grbray.simulation.sources import Burst, SteadySource
+from grbray.sky.bodies import bodies_near
 from grbray.sky.directions import separations, unit_vectors
 from grbray.sky.intervals import inside
+from grbray.sky.time import DAY, utc_to_agile
 from grbray.sky.windows import LONGEST
 from grbray.stats.acceptance import angles
 from grbray.stats.cusum import FLUXES, find_runs
@@ -106,6 +108,22 @@ def test_a_transient_that_neighbours_both_find_is_kept_once():
     assert each_once([disowned]) == each_once([]) == []
 
 
+def test_the_sun_and_the_moon_are_named_where_they_were():
+    """The total eclipse of 2017, beside Regulus; and a day later."""
+    eclipse = utc_to_agile(["2017-08-21T18:26:00"])[0]
+    start, place = (
+        eclipse + np.array([0, DAY, DAY, -DAY]),
+        np.array([(150.8, 12.0)] * 2 + [(330.8, -12.0), (140, 15)]),
+    )
+    stop = start + np.array([1, 1, 1, 2 * DAY])
+    assert bodies_near(start, stop, unit_vectors(*place.T), np.ones(4)) == [
+        ["Sun", "Moon"],
+        ["Sun"],
+        [],
+        ["Moon"],
+    ]
+
+
 def test_redrawn_photons_are_like_the_flight_day_s_own(flight):
     stretch = Stretch(flight)
     redrawn, _ = Redraws(stretch, Lattice(stretch).intensity).draw(np.random.default_rng(0))
@@ -134,7 +152,8 @@ def test_bursts_added_to_the_flight_day_lead(flight):
     for number, (duration, photons, ra, dec) in enumerate(cases):
         areas = stretch.optics.source().values(unit_vectors(ra, dec)[None], stretch.history)[:, 0]
         rows = int(duration / np.median(stretch.history.livetime)) + 3
-        clear = np.convolve(areas > 0.5 * areas.max(), np.ones(rows), "valid") == rows
+        clear = np.convolve(areas > 0, np.ones(rows), "valid") == rows
+        clear &= areas[: 1 - rows] > 0.5 * areas.max()
         clear &= stretch.history.time[rows - 1 :] - stretch.history.time[: 1 - rows] < 1.3 * duration + 60
         row = np.flatnonzero(clear)[(2 * number + 1) * clear.sum() // 6]
         area = areas[row : row + rows].sum() / stretch.history.livetime[row : row + rows].sum()

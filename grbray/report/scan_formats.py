@@ -19,7 +19,7 @@ def rate(row: Row, name: str = "false_alarm_rate") -> str:
 
 def headline(table: "Table") -> str:
     summary = table.meta["summary"]
-    beyond, redraws = int(table["rate_is_upper_bound"].sum()), summary["redraws"]
+    beyond, redraws = sum(table["rate_is_upper_bound"].tolist()), summary["redraws"]
     return (
         f"{beyond} of {formats.counted(len(table), 'candidate')} in {summary['days']:.4g} days of "
         f"{summary['instrument']} data beat {formats.counted(redraws, 'redraw')} of the times; chance gives "

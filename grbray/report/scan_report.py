@@ -48,7 +48,7 @@ _LISTED = (
     number_column("Photons", "n_burst", ".1f", "above the background"),
     text_column("Status", "status"),
     text_column("Triggers", "triggers", kind="prose"),
-    text_column("Steady sources nearby", "nearby_sources", kind="prose"),
+    text_column("Sources nearby", "nearby_sources", kind="prose"),
 )
 _FACTS = (
     *_LISTED[2:7],

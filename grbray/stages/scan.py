@@ -45,7 +45,7 @@ _SECONDS_PER_DAY = 0.5  # of one pass, for planning
 
 
 def scan(
-    archive: storage.Location | Sequence[storage.Location],
+    archive: Archive | storage.Location | Sequence[storage.Location],
     out: storage.Location | None = None,
     *,
     files: Source | Sequence[Source] | None = None,
@@ -61,6 +61,10 @@ def scan(
     """Search every time and direction of `archive`: a row for each candidate, the most significant first.
 
     The arguments are the options of `grbray scan`. Without `out`, nothing is written.
+
+    >>> candidates = grbray.scan(archive, redraws=1)
+    >>> print(candidates["false_alarm_rate"].unit, candidates.meta["summary"]["instrument"])
+    1 / yr AGILE-GRID
     """
     require_positive(workers=workers)
     if redraws not in range(1, MAX_REDRAWS + 1):
@@ -72,7 +76,7 @@ def scan(
     if files is not None and not (isinstance(files, Sequence) and not files):
         triggers = read_triggers(files, columns, outputs=[out] if out else [])
     steady_sources = None if sources is None else read_sources(sources)
-    source = Archive(archive)
+    source = archive if isinstance(archive, Archive) else Archive(archive)
     limits = _seconds(dates.start, -math.inf), _seconds(dates.stop, math.inf)
     span = _span(source, limits)
     configuration = {
@@ -143,10 +147,13 @@ def _scan_all(work: ChunkScan, tasks: list[Task], days: float, workers: int | No
                     remaining.append(task)
                 else:
                     yield record
-    seconds = _SECONDS_PER_DAY * days * sum(len(task.passes) for task in remaining) * (len(remaining) > 1)
-    yield from fan_out(
-        "scan", work.folder, work, remaining, "cpu", workers, seconds or 1.0, work.archive.locations
-    )
+    if len(remaining) <= 1:
+        yield from map(work, remaining)
+    else:
+        seconds = _SECONDS_PER_DAY * days * sum(len(task.passes) for task in remaining)
+        yield from fan_out(
+            "scan", work.folder, work, remaining, "cpu", workers, seconds, work.archive.locations
+        )
 
 
 def _gather(records: Iterator[ChunkRecord], redraws: int) -> tuple[list[Candidate], Chance, list[str]]:

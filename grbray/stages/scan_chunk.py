@@ -21,6 +21,7 @@ from grbray.sky.time import DAY
 from grbray.stages.records import DamagedRecord, read_record, write_record
 from grbray.stages.search_data import without_damaged
 from grbray.stages.stage import digest_of
+from grbray.stats.threads import on_one_thread
 
 CHUNKS = "chunks"
 CORE, CONTEXT = 5 * DAY, 1.5 * DAY  # the context is read on each side
@@ -64,6 +65,7 @@ class ChunkScan:
     limits: Interval  # of the times to scan
     seed: int
 
+    @on_one_thread
     def __call__(self, task: Task) -> ChunkRecord:
         inputs = self._inputs(task) if self.folder else None
         record = without_damaged(self.archive, lambda archive, damaged: self._scan(task, archive, damaged))

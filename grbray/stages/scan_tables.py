@@ -9,6 +9,7 @@ from grbray.analysis.columns import masked_column
 from grbray.analysis.scan.candidate import Candidate
 from grbray.analysis.scan.rates import Chance
 from grbray.analysis.search_columns import SEARCH_COLUMNS
+from grbray.sky.bodies import bodies_near
 from grbray.sky.directions import equatorial_to_galactic, longitude_latitude, unit_vectors
 from grbray.sky.prior import SkyPrior
 from grbray.sky.time import agile_to_utc, utc_to_agile
@@ -47,7 +48,7 @@ _COLUMNS: dict[str, tuple[type, str | None, str]] = SEARCH_COLUMNS | {
     "t_start": (float, "s", "from time: start of the interval that the flux belongs to"),
     "t_stop": (float, "s", "from time: end of that interval"),
     "triggers": (str, None, "the given triggers that agree in time and position"),
-    "nearby_sources": (str, None, "up to three steady sources within its error, nearest first"),
+    "nearby_sources": (str, None, "the Sun, the Moon, and the three nearest steady sources within its error"),
     "n_candidates": (int, None, "with this score or more"),
     "n_redrawn": (int, None, "with this score or more, in all the redraws together"),
 }
@@ -68,6 +69,7 @@ def candidate_table(
     l, b = longitude_latitude(unit_vectors(ra, dec) @ equatorial_to_galactic().T)
     places = np.column_stack([ra, dec, radius]).tolist()
     near = [sources.near(x, y, SOURCE_MARGIN * error) if sources else [] for x, y, error in places]
+    bodies = bodies_near(start, stop, unit_vectors(ra, dec), SOURCE_MARGIN * radius)
     return _table(
         time=agile_to_utc(start),
         duration=np.round(stop - start, 3),
@@ -82,7 +84,9 @@ def candidate_table(
         l=l,
         b=b,
         triggers=_joined(_matches(triggers, start, stop, places)),
-        nearby_sources=_joined([names[:_MOST_SOURCES] for names in near]),
+        nearby_sources=_joined(
+            [moving + steady[:_MOST_SOURCES] for moving, steady in zip(bodies, near, strict=True)]
+        ),
     )
 
 
