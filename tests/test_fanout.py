@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,22 @@ def test_blocks_are_small_and_leave_no_worker_idle(n_tasks, workers, seconds):
 def test_slow_tasks_end_singly_and_quick_ones_spare_the_driver():
     assert count_blocks(12, 2, 30_000) == 12
     assert count_blocks(40_000, 1600, 14_000) == 2500
+
+
+def test_threads_give_every_result_and_stop_at_an_error(monkeypatch):
+    monkeypatch.setattr("grbray.cluster.fanout.ray_is_at_hand", lambda: False)
+    assert sorted(fan_out("try", None, abs, range(-50, 0), "auto", None, 1, threaded=True)) == [*range(1, 51)]
+    started = []
+
+    def work(task):
+        started.append(task)
+        if task == 3:
+            raise GrbrayError("the fourth")
+        time.sleep(0.05)
+
+    with pytest.raises(GrbrayError, match="the fourth"):
+        list(fan_out("try", None, work, range(5000), "auto", None, 1, threaded=True))
+    assert len(started) < 5000
 
 
 def dying(log, lives):

@@ -4,8 +4,9 @@ import math
 import os
 import pickle
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -63,20 +64,20 @@ def fan_out(
     threads = min(cores, _MOST_THREADS) if threaded else 1
     saved = seconds / threads - seconds / cores
     if saved < RAY_START_SECONDS and not (workers or device == "gpu" or ray_is_at_hand()):
-        results = _in_threads(work, tasks, threads) if threaded else map(work, tasks)
+        results = _in_this_process(work, tasks, threads)
     else:
         start_ray()
         steps = plan(work, device, workers, seconds, network_share)
         results = _on_ray(description, folder, inputs, steps, tasks, seconds)
-    with progress_bar(description, len(tasks)) as update:
+    with closing(results), progress_bar(description, len(tasks)) as update:
         for done, result in enumerate(results, 1):
             update(done)
             yield result
 
 
-def _in_threads(work: Work, tasks: Sequence[Any], threads: int) -> Iterator[Any]:
+def _in_this_process(work: Work, tasks: Sequence[Any], threads: int) -> Generator[Any, None, None]:
     with ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(work, tasks)
+        yield from (pool.map if threads > 1 else map)(work, tasks)
 
 
 def plan(
@@ -85,8 +86,8 @@ def plan(
     """Each step of the work, with the pool that does it."""
     on_gpu, rest = network_share / GPU_CORES, 1 - network_share
     # In a relay the two parts overlap. Otherwise the GPU waits while its worker does the rest.
-    relayed = isinstance(work, Relay)
-    hardware = cheaper_device(device, workers, seconds, seconds * (on_gpu if relayed else on_gpu + rest))
+    waiting = 0 if isinstance(work, Relay) else rest
+    hardware = cheaper_device(device, workers, seconds, seconds * (on_gpu + waiting))
     placement = place(hardware, workers)
     if not (placement.gpus and isinstance(work, Relay)):
         return [(work, placement)]
@@ -129,7 +130,7 @@ def _on_ray(
     steps: list[tuple[Work, Placement]],
     tasks: Sequence[Any],
     seconds: float,
-) -> Iterator[Any]:
+) -> Generator[Any, None, None]:
     import ray.data
     from ray.exceptions import ActorDiedError, OutOfMemoryError
     from ray.util.annotations import RayDeprecationWarning
