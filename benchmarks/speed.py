@@ -50,6 +50,7 @@ def calibrate(options: Options) -> Rows:
     cases = [
         (100_000, 3, []),
         (10_000_000, 3, []),
+        (10_000_000, 3, ["--workers", os.cpu_count()]),
         (30_000_000, 1, untuned),
         *[(100_000_000, 3, [])] * options.large,
     ]
@@ -57,7 +58,8 @@ def calibrate(options: Options) -> Rows:
         out = options.folder / f"calibrate-{maps}"
         shutil.rmtree(out, ignore_errors=True)
         timing = command("calibrate", "--maps", maps, "--out", out, *extra)
-        label = f"{levels} x {maps:.0e} maps" + " of 1e5 cm² s at g_iso 20, cut by the Earth" * bool(extra)
+        label = f"{levels} x {maps:.0e} maps" + " of 1e5 cm² s at g_iso 20, cut by the Earth" * (levels == 1)
+        label += ", on Ray" * ("--workers" in extra)
         yield label, f"{timing}; {levels * maps / timing.seconds / baseline:.0f} times the paper's pipeline"
 
 
