@@ -14,7 +14,7 @@ from grbray.stats.acceptance import angles
 from grbray.stats.flux import flux_posterior
 from grbray.stats.mixture import fit_count, memberships
 
-INDEX_PRIOR_WIDTH = 0.4  # about the response's usual index: the spread of the LAT's bursts, with some room
+INDEX_PRIOR_WIDTH = 0.6  # about the response's usual index; a narrower prior would bias hard bursts low
 _INDICES = np.arange(0.5, 4.6, 0.25)
 _UNSEEN_PHOTONS = 3.0  # the 95% limit on a flash that gave none
 _LEVEL_POINTS, _LEVEL_STEPS = 2000, 12

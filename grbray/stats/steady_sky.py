@@ -1,14 +1,18 @@
 """How bright the steady sky is, from the photons' directions alone."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numba
 import numpy as np
+
+from grbray.sky.directions import longitude_latitude
 
 WIDEST_SCALE = 8.0  # degrees
 _EXCESS_SIGMA = 3.0  # below this an excess is taken for chance
 _DEFICIT_SIGMA = 1.0  # a deficit only takes back an excess that was found at a wider scale
 _ENOUGH_COUNTS = 150.0  # in one disc; a denser sky is thinned
+_BAND, _KEYS_PER_BAND = 0.05, 8.0  # radians
 
 
 @numba.njit(cache=True, nogil=True)
@@ -40,27 +44,50 @@ class SteadySky:
     def intensity(self, directions: np.ndarray, exposures: np.ndarray, finest: float) -> np.ndarray:
         """In counts/cm²/s/sr, resolved to about `finest` degrees. A photon is not its own neighbour."""
         radii = np.radians(WIDEST_SCALE / 2 ** np.arange(int(np.log2(WIDEST_SCALE / finest)) + 1))
-        by_height = np.ascontiguousarray(self.photons[np.argsort(self.photons[:, 2])].T)
-        return _intensity(by_height, self.level, np.ascontiguousarray(directions), exposures, radii)
+        places = np.column_stack([directions, *np.radians(longitude_latitude(directions))])
+        return _intensity(*self._in_bands, self.level, places, exposures, radii)
+
+    @cached_property
+    def _in_bands(self) -> tuple[np.ndarray, np.ndarray]:
+        """Rising keys, by band of latitude and then longitude, and the photons in that order."""
+        longitude, latitude = np.radians(longitude_latitude(self.photons))
+        keys = np.floor(latitude / _BAND) * _KEYS_PER_BAND + longitude
+        order = np.argsort(keys)
+        return keys[order], np.ascontiguousarray(self.photons[order].T)
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"contract", "reassoc"})
 def _intensity(
-    photons: np.ndarray, level: float, directions: np.ndarray, exposures: np.ndarray, radii: np.ndarray
+    keys: np.ndarray,
+    photons: np.ndarray,
+    level: float,
+    places: np.ndarray,
+    exposures: np.ndarray,
+    radii: np.ndarray,
 ) -> np.ndarray:
-    xs, ys, zs = photons[0], photons[1], photons[2]
-    result = np.full(len(directions), level)
-    for index in range(len(directions)):
-        x, y, z = directions[index]
+    xs, ys, zs, turn = photons[0], photons[1], photons[2], 2 * np.pi
+    result = np.full(len(places), level)
+    for index in range(len(places)):
+        x, y, z, longitude, latitude = places[index]
         for radius in radii:
             cosine = np.cos(radius)
-            expected = result[index] * exposures[index] * 2 * np.pi * (1 - cosine)
+            expected = result[index] * exposures[index] * turn * (1 - cosine)
             stride, seen = max(int(expected / _ENOUGH_COUNTS), 1), 0
-            first, stop = np.searchsorted(zs, z - radius), np.searchsorted(zs, z + radius)
-            for step in range((stop - first + stride - 1) // stride):
-                other = np.uint64(first + step * stride)
-                closeness = xs[other] * x + ys[other] * y + zs[other] * z
-                seen += (closeness > cosine) & (closeness < 1 - 1e-14)
+            width = (
+                np.arcsin(np.sin(radius) / np.cos(latitude)) if abs(latitude) + radius < np.pi / 2 else np.pi
+            )
+            for band in range(
+                int(np.floor((latitude - radius) / _BAND)), int(np.floor((latitude + radius) / _BAND)) + 1
+            ):
+                for middle in (longitude - turn, longitude, longitude + turn):
+                    low, high = max(middle - width, 0.0), min(middle + width, turn)
+                    if low >= high:
+                        continue
+                    first = np.searchsorted(keys, band * _KEYS_PER_BAND + low)
+                    stop = np.searchsorted(keys, band * _KEYS_PER_BAND + high)
+                    for other in range(first + -first % stride, stop, stride):
+                        closeness = xs[other] * x + ys[other] * y + zs[other] * z
+                        seen += (closeness > cosine) & (closeness < 1 - 1e-14)
             sigma = _EXCESS_SIGMA if seen * stride > expected else _DEFICIT_SIGMA
             result[index] = max(result[index] * trusted_ratio(float(seen), expected / stride, sigma), level)
     return result
