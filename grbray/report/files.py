@@ -25,6 +25,7 @@ RUN_FILES = {
     f"{FIGURES}/efficiency.ecsv": "the points of the efficiency curves",
     "archive/triggers.ecsv": "the synthetic archive's triggers and injected bursts",
     f"search/{REPORT}": "the report of their search",
+    f"scan/{REPORT}": "the report of that archive's scan, which uses no trigger",
 } | {f"search/{name}": meaning for name, meaning in SEARCH_FILES.items()}
 
 

@@ -1,4 +1,4 @@
-"""The whole pipeline: simulate, sweep, train, calibrate, search, report, scan."""
+"""The whole pipeline: simulate, sweep, train, calibrate, search, scan, report."""
 
 import math
 from dataclasses import dataclass, replace
@@ -106,7 +106,8 @@ def run(
         **placement,
     )
 
-    write_report(stage, data, trained, results, swept=bool(plan.trials))
     candidates = scan(archive, stage.path("scan"), files=triggers, redraws=_SCAN_REDRAWS, seed=seed)
+
+    write_report(stage, data, trained, results, swept=bool(plan.trials))
     stage.finish()
     return RunResult(read_metrics(model), thresholds, results, candidates, stage.path(REPORT))
