@@ -1,6 +1,6 @@
 """Small, seeded versions of the search's validations, and cases that one 200 s image got wrong.
 
-With so few searches, a rate is held to its target within twice its error. `make test-full` runs more.
+With so few searches, a rate is held to its target within its error. `make test-full` runs more.
 """
 
 from dataclasses import replace
@@ -168,12 +168,12 @@ def test_a_few_picks_give_the_rates_of_a_detector_that_follows_the_scores_loosel
 
 @pytest.mark.parametrize(
     ("scene", "searches"),
-    [("steady source of 2e-6, 6 h", 60), *(slow(name, 100) for name in SCENES)],
+    [("steady source of 2e-6, 6 h", 150), *(slow(name, 100) for name in SCENES if "6 h" not in name)],
 )
 def test_false_alarms(scene, searches):
     found = alarms.in_scene(agile_scene(**SCENES[scene]), load_model(), searches)
     for sigma in alarms.SIGMAS:
-        ratio, error = found[f"{sigma}σ"], 2 * min(found[f"{sigma}σ error"], 0.35)
+        ratio, error = found[f"{sigma}σ"], min(found[f"{sigma}σ error"], 0.35)
         assert 0.5 * scene.startswith("ordinary") - error < ratio < 1.25 + error
 
 

@@ -19,6 +19,7 @@ from grbray.stats.psf import psf_table
 
 LONGEST_PASS = 5000.0  # seconds: over a longer window, the flux is taken for constant
 _STRENGTHS = 12
+_LEAST_IN_VIEW = 0.75  # of a position's posterior
 _LIKELY = 5.0  # in log, below the prior's likeliest position
 
 
@@ -60,7 +61,7 @@ def characterise(
     counts = np.array([probabilities[photons.during(one)].sum() for one in passes])
     is_steady = timeline.windows[window].length > LONGEST_PASS and len(passes) > 1
     # Choosing the fullest pass would bias its flux upwards.
-    measured = toward.while_seen(rows) if is_steady else passes[int(np.argmax(counts >= counts.max() / 2))]
+    measured = toward.while_seen(rows) if is_steady else passes[int(np.argmax(counts >= counts.max() / 3))]
     seen = view.optics.seconds_in_view(view.prior.directions, timeline.history[measured])[0] > 0
     arguments = source, measured, is_steady, min(float(view.prior.weights @ seen), 1)
 
@@ -72,6 +73,8 @@ def characterise(
     if flux.index != (view.index or view.optics.index):
         blocks, probabilities = light_curve(replace(toward, index=flux.index), photons, rows)
     in_view = counts.sum() >= found.probabilities[photons.during(rows)].sum() / 2
+    # A few photons by an edge may as well be the tail of a far brighter burst beyond it.
+    in_view &= source is start or position.in_view >= _LEAST_IN_VIEW
     return replace(
         found, probabilities=probabilities, blocks=blocks, mostly_in_view=in_view, flux=flux, fitted=fitted
     )

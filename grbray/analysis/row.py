@@ -161,7 +161,7 @@ def add_status(
     """The gravest caution becomes the status, and each gives a note."""
     cautions = []
     if detection and not detection.mostly_in_view:
-        note = "most of the excess came from just outside the field of view, where no flux can be measured"
+        note = "the excess may well come from just outside the field of view, where no flux can be measured"
         cautions.append((Status.OUT_OF_VIEW, note))
     if detection and not detection.flux:
         result.flux = result.flux_lo = result.flux_hi = result.flux_err = result.fluence = (

@@ -105,7 +105,7 @@ def _position(row: Row) -> str:
     text = (
         "The best position is RA, Dec (J2000) = "
         f"{formats.position(row['best_ra'], row['best_dec'], row['best_radius'])} deg, with a 90% radius of "
-        f"{row['best_radius']:.2g} deg (statistical only)."
+        f"{row['best_radius']:.2g} deg, which includes the instrument's own error."
     )
     if verdict(row) is Verdict.UNRELATED:
         text += " The trigger's localisation excludes it. What follows describes this excess, not the burst."

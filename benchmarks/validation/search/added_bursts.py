@@ -131,9 +131,11 @@ def fluences(
         if row.fluence_ul is None:
             continue
         if true := burst.fluence(burst.time + row.t_start, burst.time + row.t_stop, response):
-            found.append((photons, row.fluence / true, row.fluence_ul >= true))
+            found.append(
+                (photons, np.nan if row.fluence is None else row.fluence / true, row.fluence_ul >= true)
+            )
     photons, ratios, covered = np.array(found, float).T
-    bright = ratios[photons >= BRIGHT]
+    bright = ratios[(photons >= BRIGHT) & np.isfinite(ratios)]
     return {
         "bursts": len(found),
         "set aside": n - len(found),

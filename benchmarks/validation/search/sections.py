@@ -79,4 +79,13 @@ def stacking(options: argparse.Namespace) -> Rows:
         yield (window, "plane" if on_plane else "high latitude", f"flux {flux * shining:g}"), row
 
 
-SECTIONS = (false_alarms, flight_triggers, flight_bursts, fluences, sky_maps, stacking)
+def stack_alarms(options: argparse.Namespace) -> Rows:
+    """True over stated false-alarm rate of stacks of ten triggers, on simulated skies of 6 hours."""
+    search = Searcher(spinning(6), None)
+    for number, (window, on_plane) in enumerate([(Window(0, 200), False), (Window(0, 4096), True)]):
+        n, seed = round(4000 * options.scale), 100 * options.seed + number
+        row = stacks.false_alarms(search, agile_sky(), window, on_plane, n, seed=seed)
+        yield (window, "plane" if on_plane else "high latitude"), row
+
+
+SECTIONS = (false_alarms, flight_triggers, flight_bursts, fluences, sky_maps, stacking, stack_alarms)

@@ -3,10 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import optimize, stats
+from scipy.special import softmax
 
-from benchmarks.validation.search.alarms import PLANE, uniformity
+from benchmarks.validation.search.alarms import PLANE, SIGMAS, uniformity
 from benchmarks.validation.search.searcher import Searcher, random_trigger
 from grbray.analysis.stack import stack_window
+from grbray.analysis.tally import CONTRAST_STEP
 from grbray.analysis.trigger import Trigger
 from grbray.simulation.sky import Sky
 from grbray.simulation.sources import Burst
@@ -15,6 +18,7 @@ from grbray.sky.prior import SkyPrior
 from grbray.sky.windows import Window
 
 MEMBERS = 4
+_ROUNDS_PER_SKY, _STACKS = 8, 600
 _APART = 25.0  # degrees, so that members share no photon
 
 
@@ -54,3 +58,39 @@ def stacked(
         "flux/true of all": whole.flux / flux,
         "error": whole.flux_err / flux,
     }
+
+
+def false_alarms(
+    search: Searcher, sky: Sky, window: Window, on_plane: bool, n_triggers: int, size: int = 10, seed: int = 0
+) -> dict:
+    """True over stated rates, for stacks of `size` drawn from empty triggers.
+
+    Triggers with an excess are drawn more often, and each stack is weighted by the inverse of that favour.
+    """
+    rng, tallies = np.random.default_rng(seed), []
+    while len(tallies) < n_triggers:
+        members = [one for _ in range(_ROUNDS_PER_SKY) for one in _members(search, window, on_plane, rng)]
+        outcomes = search.outcomes(members, sky.events(search.observation, rng))
+        tallies += [tally for outcome in outcomes for tally in outcome.tallies.values()]
+    exposure = np.median([one.exposure for one in tallies])
+    weights = [np.log1p(np.exp(CONTRAST_STEP * np.array(one.bins)) / exposure) for one in tallies]
+    excess = np.array(
+        [w @ np.subtract(one.seen, one.chances) for w, one in zip(weights, tallies, strict=True)]
+    )
+    found = {"triggers": len(tallies), "σ of all": stack_window(*window, tallies).sigma}
+    for sigma in SIGMAS:
+        tilt = optimize.brentq(
+            lambda tilt, aim=sigma**2 / 2: (
+                size * stats.entropy(softmax(tilt * excess), np.ones(len(excess))) - aim
+            ),
+            0,
+            50,
+        )
+        chances = softmax(tilt * excess)
+        picks = rng.choice(len(tallies), (_STACKS, size), p=chances)
+        alarms = np.array([stack_window(*window, [tallies[k] for k in one]).sigma >= sigma for one in picks])
+        ratios = alarms / (chances[picks] * len(tallies)).prod(axis=1) / stats.norm.sf(sigma)
+        # The triggers' own mean is uncertain too, and moves every stack alike.
+        error = np.hypot(stats.sem(ratios), ratios.mean() * sigma * np.sqrt(size / len(tallies)))
+        found |= {f"{sigma}σ": ratios.mean(), f"{sigma}σ error": error}
+    return found
