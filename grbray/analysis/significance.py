@@ -92,7 +92,8 @@ def _bursts(background: Background, view: View, pool: Pool, windows: np.ndarray)
         footprints(pool.directions, rows, prior.directions, psf, SEARCHED_PSF),
         np.ascontiguousarray(shares[:, pool.channels] / pool.intensity),
         fluxes,
-        *np.ascontiguousarray(background.timeline.cell_ranges[windows].T),
+        first_cells=background.timeline.cell_ranges[windows, 0],
+        stop_cells=background.timeline.cell_ranges[windows, 1],
         window_weights=view.shares[windows] / view.shares[windows].sum(),
         position_weights=weights / weights.sum(axis=1, keepdims=True),
     )

@@ -52,8 +52,8 @@ def stack_window(start: float, stop: float, tallies: Sequence[Tally]) -> StackRe
         p_value = tail_chance(_weights(contrasts, means), seen, means, squares)
         # Over many triggers, even a small error in the background's model would pass for a flux.
         prior = _PRIOR_PHOTONS * (contrasts**2 @ squares) / (contrasts @ means)
-        level = (sum(one.off_exposure for one in tallies) + prior) / (exposure + prior)
-        dilution = max(1 - (contrasts**2 @ squares) / (contrasts**2 @ means), 0.1)
+        level = float((sum(one.off_exposure for one in tallies) + prior) / (exposure + prior))
+        dilution = max(1 - float((contrasts**2 @ squares) / (contrasts**2 @ means)), 0.1)
     flux = flux_posterior(
         lambda fluxes: (
             dilution * (np.log1p(fluxes[..., None] * contrasts / level) @ seen - fluxes * exposure)

@@ -41,7 +41,7 @@ class Timeline:
 
     @cached_property
     def searched(self) -> list[Interval]:
-        return [(self.edges[first], self.edges[stop]) for first, stop in runs(self.members.any(axis=0))]
+        return [(self.edges[first], self.edges[stop]) for first, stop in runs(self.members.sum(axis=0) > 0)]
 
     def cell_of(self, time: np.ndarray) -> np.ndarray:
         """-1 outside every window."""

@@ -51,7 +51,8 @@ class AngularLaw:
         rows = np.column_stack([history.boresight, history.earth, history.livetime])[near]
         steps = self.off_axis.shape[1] - 1
         return _sum_rows(
-            *(np.array(values, np.float32, order="C") for values in (directions.T, rows)),
+            np.array(directions.T, np.float32, order="C"),
+            np.array(rows, np.float32, order="C"),
             (np.zeros(len(directions)) if channels is None else channels * (steps + 1)).astype(np.uint32),
             np.zeros(len(rows), np.intp) if cells is None else cells[near],
             n_cells,

@@ -41,8 +41,8 @@ def parse_windows(given: str | Iterable[Any]) -> tuple[Window, ...]:
 
 def _parse(given: Any) -> Window:
     try:
-        start, stop = given.replace("−", "-").split(":") if isinstance(given, str) else given
-        window = Window(*(float(end.to_value("s") if hasattr(end, "unit") else end) for end in (start, stop)))
+        ends: Any = given.replace("−", "-").split(":") if isinstance(given, str) else given
+        window = Window(*(float(end.to_value("s") if hasattr(end, "unit") else end) for end in ends))
     except (TypeError, ValueError, OverflowError):
         raise GrbrayError(
             f"a window is START:STOP in seconds from the trigger, such as 0:200, not {given!r}"

@@ -104,10 +104,10 @@ def log_products(prints: Footprints, gains: np.ndarray, amplitudes: np.ndarray) 
                 for j in range(width):
                     logs[k, j] += np.log(products[k, j])
                     products[k, j] = 1
-    for k in range(len(products)):
-        if products[k, width - 1] != 1:
+    for place in range(len(products)):
+        if products[place, width - 1] != 1:
             for j in range(width):
-                logs[k, j] += np.log(products[k, j])
+                logs[place, j] += np.log(products[place, j])
     return logs
 
 

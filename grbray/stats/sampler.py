@@ -123,7 +123,8 @@ def calibrate(
 
     Scores are log likelihood ratios, or near them. `detector` gives them by sample and score.
     """
-    sampler, scores = Sampler(null), []
+    sampler = Sampler(null)
+    scores: list[np.ndarray] = []
 
     def draw(count: int, shares: np.ndarray) -> None:
         batches = -(-count // most_at_once)
