@@ -24,12 +24,9 @@ def test_li_ma(n_on, n_off, alpha, sigma):
 
 
 @given(st.integers(0, 50), st.floats(0.1, 20))
-def test_exact_tests_agree_with_scipy(n, mean):
+def test_li_ma_for_a_known_background_is_its_limit(n, mean):
     assert counting.li_ma_known_background(n, mean) == pytest.approx(
         counting.li_ma(n, 1e7 * mean, 1e-7), abs=2e-3
-    )
-    assert counting.on_off_p_value(n, 12, mean) == pytest.approx(
-        stats.binom.sf(n - 1, n + 12, mean / (1 + mean))
     )
 
 

@@ -12,10 +12,10 @@ _FLUX = "1 / (cm2 s)"
 # name: (type, unit, description)
 COLUMNS: dict[str, tuple[type, str | None, str]] = {
     "status": (str, None, "ok, or why a value is missing or was found in another way"),
-    "detector": (str, None, "what gave p_value and sigma: cnn, likelihood or on_off"),
+    "detector": (str, None, "what gave p_value and sigma: cnn or likelihood"),
     "exposure": (float, "cm2 s", "mean within 10 deg"),
     "dispersion": (bool, None, "whether exposure and g_iso are on the scale with energy dispersion"),
-    "background": (str, None, "known, measured (before the trigger) or conditioned (on the total count)"),
+    "background": (str, None, "known, conditioned (on the total count), or map (its shape is given)"),
     "g_iso": (float, G_ISO_UNIT_NAME, "isotropic background"),
     "n_on": (int, None, "photons within 10 deg"),
     "n_off": (int, None, "photons behind the background of sigma_lima"),

@@ -13,7 +13,6 @@ _FLUX, _FLUENCE = "1 / (cm2 s)", "erg / cm2"
 
 SEARCH_COLUMNS: dict[str, tuple[type, str | None, str]] = COLUMNS | {
     "instrument": (str, None, "whose data were searched"),
-    "detector": (str, None, "what gave p_value and sigma: cnn or likelihood"),
     "score": (float, None, "log of the mean likelihood ratio, or the network's estimate of it"),
     "t_start": (float, "s", "from the trigger: start of the interval that fluxes and limits belong to"),
     "t_stop": (float, "s", "from the trigger: end of that interval"),

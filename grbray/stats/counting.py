@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betainc, ndtr, ndtri, xlogy
+from scipy.special import ndtr, ndtri, xlogy
 
 from grbray.instruments.agile import paper
 
@@ -35,12 +35,6 @@ def li_ma_known_background(n_on: ArrayLike, expected: float) -> np.ndarray:
 
 def meets_ten_count_rule(n_on: ArrayLike, n_off: ArrayLike) -> np.ndarray:
     return np.minimum(n_on, n_off) >= paper.MIN_COUNTS
-
-
-def on_off_p_value(n_on: ArrayLike, n_off: ArrayLike, alpha: float) -> np.ndarray:
-    """The chance that `n_on` or more of all the counts fall in the on window. Exact for any steady sky."""
-    chance = betainc(np.maximum(n_on, 1), np.add(n_off, 1), alpha / (1 + alpha))
-    return np.where(np.equal(n_on, 0), 1.0, chance)
 
 
 def q_values(p_values: np.ndarray) -> np.ndarray:
