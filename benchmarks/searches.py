@@ -16,7 +16,9 @@ from benchmarks.validation.search.searcher import random_trigger
 from benchmarks.validation.search.skies import flight_day
 from grbray.archive import Archive
 from grbray.instruments.observation import Observation
+from grbray.simulation import lat_files
 from grbray.simulation.archive import write_archive
+from grbray.simulation.demo import DEMO_START
 from grbray.sky.directions import longitude_latitude
 from grbray.sky.time import Instant, utc_to_agile
 
@@ -91,7 +93,7 @@ def lat(options: Namespace) -> Rows:
 
 
 def sky_maps(options: Namespace) -> Rows:
-    """Real maps, each on twelve simulated hours."""
+    """Real maps, each on twelve simulated hours, and wide circles on 36."""
     for name in SKY_MAPS:
         location, archive = reference() / "skymaps" / name, options.folder / f"around-{name}"
         if not archive.exists():
@@ -99,3 +101,11 @@ def sky_maps(options: Namespace) -> Rows:
             write_archive(archive, time - 10 * 3600, time + 2 * 3600)
         yield name, _by_command(options, location, "--archive", archive)[1]
         yield "the same in Python, cached", _in_python(location, archive)
+    for instrument, write in (("AGILE", write_archive), ("LAT", lat_files.write_archive)):
+        archive = options.folder / f"wide-{instrument}"
+        if not archive.exists():
+            write(archive, DEMO_START, DEMO_START + 36 * 3600)
+        where = "--time", Instant(DEMO_START + 33 * 3600).utc, "--ra", 240, "--dec", -20
+        for region, radius in (("a circle of 1000 square degrees", 17.8), ("the whole sky", 180)):
+            timing = _by_command(options, "--archive", archive, *where, "--error-radius", radius)[1]
+            yield f"{instrument}, {region}", timing

@@ -50,6 +50,7 @@ def dying(log, lives):
 
 
 @pytest.mark.ray
+@pytest.mark.slow
 def test_a_task_that_kills_its_worker_once_is_done_again(tmp_path):
     assert sorted(fan_out("try", None, dying(tmp_path / "log", 1), range(30), "cpu", 1, 1)) == list(range(30))
 

@@ -228,6 +228,7 @@ def test_an_interval_keeps_its_length(start, length):
 @given(st.floats(0, 360), st.floats(-89.9, 89.9), st.floats(0.01, 40))
 @example(0.1, 0.0, 2.0)
 @example(120.0, -88.0, 5.0)
+@example(0.0, 89.890625, 2.0)
 def test_a_sky_maps_labels_are_astropys_coordinates(ra, dec, half_width):
     frame = WCS({"CTYPE1": "RA---ARC", "CTYPE2": "DEC--ARC", "CRVAL1": ra, "CRVAL2": dec})
     axes = Figure().subplots()

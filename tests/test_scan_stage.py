@@ -167,6 +167,7 @@ def test_the_nova_leads_its_own_file(reference):
     assert offset(best, 284.379, 16.894) < 0.5 and best["time"].startswith("2021-06-12")
 
 
+@pytest.mark.slow
 def test_downloads_of_different_cones_are_each_scanned(reference):
     lat = reference / "lat"
     apart = [grbray.scan(lat / name, redraws=1) for name in ("grb080916c", "3c279")]

@@ -153,6 +153,7 @@ def test_training_refuses_maps_of_one_kind(shards, tmp_path):
         train(tmp_path, data=shards)
 
 
+@pytest.mark.slow
 def test_two_workers_train_one_model_that_detects(tmp_path):
     model = train(tmp_path, maps=30_000, epochs=2, workers=2)
     metrics = read_metrics(tmp_path)

@@ -44,8 +44,8 @@ class SkyPatch:
         ra, dec = self.coordinates(edge[:, None], edge)
         ra = (ra - self.ra + 180) % 360 - 180 + self.ra
         holds_pole = abs(self.dec) + half >= 90
-        meridians = np.arange(0, 360, 45.0) if holds_pole else _round_values(ra.min(), ra.max())
-        parallels = _round_values(dec.min(), dec.max())
+        meridians = np.arange(0, 360, 45.0) if holds_pole else _grid_values(ra, ra[:, 0])
+        parallels = _grid_values(dec, dec[-1])
         along_ra, along_dec = (np.linspace(one.min(), one.max(), _POINTS) for one in (ra, dec))
         gap = (np.array([np.nan]),) * 2
         lines = [self.place(value, along_dec) for value in meridians]
@@ -55,6 +55,14 @@ class SkyPatch:
         axes.set_xticks(*_crossings(edge, np.unwrap(ra[:, 0], period=360), meridians, 360))
         axes.set_yticks(*_crossings(edge, dec[-1], parallels))
         axes.set(xlim=(half, -half), ylim=(-half, half), xlabel="RA (J2000)", ylabel="Dec (J2000)")
+
+
+def _grid_values(everywhere: np.ndarray, along_edge: np.ndarray) -> np.ndarray:
+    """Near a pole, the labelled edge spans so little that it needs values of its own."""
+    values, low, high = _round_values(everywhere.min(), everywhere.max()), along_edge.min(), along_edge.max()
+    return (
+        values if np.any((low < values) & (values < high)) else np.union1d(values, _round_values(low, high))
+    )
 
 
 def _round_values(low: float, high: float) -> np.ndarray:

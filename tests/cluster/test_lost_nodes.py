@@ -2,6 +2,8 @@ import pytest
 
 from .workloads import CALIBRATION, SHARD_MAPS, SHARDS, SIMULATION, counts, interrupt
 
+pytestmark = pytest.mark.slow
+
 
 def kill_a_working_node(cluster, job):
     worker, _ = job.until(lambda: cluster.at_work("ray::MapWorker"), "a node to be at work")[0]
@@ -16,7 +18,6 @@ def test_simulation_survives_the_loss_of_a_node(cluster, unbroken, out):
     assert out.checksums("shard-") == expected and len(expected) == SHARDS
 
 
-@pytest.mark.slow
 def test_calibration_of_stored_shards_survives_the_loss_of_a_node(cluster, unbroken, out):
     expected = counts(unbroken("calibrate", **CALIBRATION))
     job = cluster.submit("calibrate", out, shards=unbroken("simulate", **SIMULATION))

@@ -4,6 +4,8 @@ from botocore.exceptions import ClientError
 from .s3_server import BUCKET
 from .workloads import PIPELINE, TRIALS
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_pipeline_runs_from_ray_job_submit_into_s3(pipeline):
     stages = [pipeline / name for name in ("simulate", "sweep", "train", "calibrate", "search")]
@@ -42,7 +44,6 @@ def test_a_search_with_a_detection_runs_again_under_the_policy_in_a_folder_from_
         assert out.files("figures/row0") and out.is_complete
 
 
-@pytest.mark.slow
 def test_worker_nodes_import_the_uploaded_package(cluster):
     script = cluster.head.folder / "locate.py"
     script.write_text(
@@ -52,7 +53,6 @@ def test_worker_nodes_import_the_uploaded_package(cluster):
     assert any(f"{worker.folder}/ray/" in output for worker in cluster.workers), output
 
 
-@pytest.mark.slow
 def test_a_rerun_skips_the_finished_stages(pipeline, shared_cluster):
     kept = ("simulate/", "sweep/", "train/", "calibrate/", "search/records/")
     before = [pipeline.files(prefix) for prefix in kept]
@@ -60,7 +60,6 @@ def test_a_rerun_skips_the_finished_stages(pipeline, shared_cluster):
     assert [pipeline.files(prefix) for prefix in kept] == before
 
 
-@pytest.mark.slow
 def test_no_log_or_output_holds_a_credential(pipeline, shared_cluster, s3):
     credentials = [shared_cluster.token, *s3.keys["grbray-head"], *s3.keys["grbray-worker"]]
     logs = {*shared_cluster.folder.glob("*/*.log"), *shared_cluster.folder.glob("*/ray/session_2*/logs/**/*")}
