@@ -107,3 +107,11 @@ def test_grb_080916c_has_the_duration_and_spectrum_of_its_catalogue_row(referenc
     assert result.duration == pytest.approx(known["TL100"], abs=0.02)
     assert abs(result.fitted_index + known["LIKE_LAT_GRBindex"]) < 2 * result.fitted_index_err
     assert result.max_energy == pytest.approx(27.4e3, rel=0.01)
+
+
+def test_only_a_lasting_source_is_taken_for_constant_over_a_long_window(archive):
+    seen = grbray.observe(archive, TIME, RA, DEC, window="-64:7000")
+    flash, lasting = (seen.add_burst(*burst).search().result for burst in [(0.01, 200), (1e-3, 7000)])
+    assert flash.t_stop < 300 and flash.note is None
+    assert lasting.t_stop - lasting.t_start > 4000 and "constant" in lasting.note
+    assert lasting.flux == pytest.approx(1e-3, rel=0.15)

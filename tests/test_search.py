@@ -147,6 +147,16 @@ def test_an_earlier_burst_at_the_same_place_is_left_out_of_the_background(archiv
     assert later["g_iso"] < 20
 
 
+def test_a_gap_over_the_burst_gives_no_limit_for_that_time(places, tmp_path):
+    write_archive(tmp_path, TIMES[0] - 6 * HOUR, TIMES[0] - 40)
+    write_archive(tmp_path, TIMES[0] + 240, TIMES[0] + 2 * HOUR)
+    row = at(tmp_path, places, 0)
+    assert (row["status"], row["in_view_at_trigger"]) == ("ok", False)
+    assert row["t_start"] >= 240
+    assert "no live data at the time of the trigger" in row["note"]
+    assert at(tmp_path, places, 0, window="0:200")["status"] == "no_data"
+
+
 def test_quantities_and_an_open_archive_give_the_same_row(archive, places):
     plain = at(archive, places, 1, window="0:100", error_radius=0.5)
     (typed,) = grbray.search(

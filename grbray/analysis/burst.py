@@ -18,6 +18,7 @@ from grbray.stats.mixture import STRONG, fit_count
 from grbray.stats.psf import psf_table
 
 LONGEST_PASS = 5000.0  # seconds: over a longer window, the flux is taken for constant
+_ONE_PASS_SHARE = 0.4  # of the burst's photons: with more in one pass than this, and than is due, it is not
 _STRENGTHS = 12
 _LEAST_IN_VIEW = 0.75  # of a position's posterior
 _LIKELY = 5.0  # in log, below the prior's likeliest position
@@ -59,7 +60,9 @@ def characterise(
     if not passes:
         return found
     counts = np.array([probabilities[photons.during(one)].sum() for one in passes])
-    is_steady = timeline.windows[window].length > LONGEST_PASS and len(passes) > 1
+    exposures = np.array([toward.row_areas[one].mean() * np.ptp(timeline.span(one)) for one in passes])
+    due = max(_ONE_PASS_SHARE, 2 * exposures[counts.argmax()] / exposures.sum()) * counts.sum()
+    is_steady = timeline.windows[window].length > LONGEST_PASS and len(passes) > 1 and counts.max() <= due
     # Choosing the fullest pass would bias its flux upwards.
     measured = toward.while_seen(rows) if is_steady else passes[int(np.argmax(counts >= counts.max() / 3))]
     seen = view.optics.seconds_in_view(view.prior.directions, timeline.history[measured])[0] > 0

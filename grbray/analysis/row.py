@@ -178,6 +178,8 @@ def add_status(
         )
         cautions.append((Status.NO_BACKGROUND, note))
     notes = [note for _, note in cautions]
+    if result.off_axis_at_trigger is None:
+        notes.append("there are no live data at the time of the trigger")
     if measured.is_steady:
         notes.append("the flux is taken for constant, since the interval holds times out of view")
     for start, _ in background.outbursts:

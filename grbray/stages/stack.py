@@ -141,7 +141,7 @@ def _wanted_names(names: Table | str | Iterable[str] | None, searches: Iterable[
     wanted = sorted(set(map(str, listed)))
     if unknown := set(wanted).difference(*(results["name"].tolist() for results in searches)):
         raise GrbrayError(
-            f"no search has a row named {min(unknown)!r}, nor {len(unknown) - 1} more of those given"
+            f"no search has a row named {min(unknown)!r}; {len(unknown)} of the names are unknown"
         )
     return wanted
 
