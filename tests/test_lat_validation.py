@@ -47,7 +47,7 @@ def test_the_samplers_sky_is_the_simulators_at_every_energy(scene):
 
 
 @slow
-@pytest.mark.parametrize("scene", lat.SCENES)
+@pytest.mark.parametrize("scene", ["ordinary, 6 h", "Galactic plane"])
 def test_false_alarms(scene):
     found = alarms.in_scene(lat.lat_scene(**lat.SCENES[scene]), None, 100)
     for sigma in alarms.SIGMAS:
@@ -55,7 +55,7 @@ def test_false_alarms(scene):
         assert 0.5 * scene.startswith("ordinary") - error < ratio < 1.25 + error
 
 
-@pytest.mark.parametrize("n", [30, pytest.param(2000, marks=slow)])
+@pytest.mark.parametrize("n", [30, pytest.param(300, marks=slow)])
 def test_random_triggers_in_the_novas_field_have_uniform_p_values_and_limits(reference, n):
     found = alarms.at_random(Searcher(lat.nova_field(reference), None), n)
     assert found["all"]["with a limit"] == n

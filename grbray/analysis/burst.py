@@ -18,7 +18,7 @@ from grbray.stats.mixture import STRONG, fit_count
 from grbray.stats.psf import psf_table
 
 LONGEST_PASS = 5000.0  # seconds: over a longer window, the flux is taken for constant
-_ONE_PASS_SHARE = 0.4  # of the burst's photons: with more in one pass than this, and than is due, it is not
+_ONE_PASS_SHARE = 0.4  # of the photons: a source with more in one pass, and twice its due, is not constant
 _STRENGTHS = 12
 _LEAST_IN_VIEW = 0.75  # of a position's posterior
 _LIKELY = 5.0  # in log, below the prior's likeliest position
