@@ -168,7 +168,7 @@ def test_a_few_picks_give_the_rates_of_a_detector_that_follows_the_scores_loosel
 
 @pytest.mark.parametrize(
     ("scene", "searches"),
-    [("steady source of 2e-6, 6 h", 150), *(slow(name, 100) for name in ("inner Galactic plane", "limb"))],
+    [("steady source of 2e-6, 6 h", 150), *(slow(name, 300) for name in ("inner Galactic plane", "limb"))],
 )
 def test_false_alarms(scene, searches):
     found = alarms.in_scene(agile_scene(**SCENES[scene]), load_model(), searches)

@@ -25,6 +25,9 @@ def bucket(tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
     try:
         server.start()
+        fsspec.get_filesystem_class(
+            "s3"
+        ).clear_instance_cache()  # an earlier test's client has another server
         yield f"s3://{BUCKET}"
     finally:
         fsspec.get_filesystem_class("s3").clear_instance_cache()
