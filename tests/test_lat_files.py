@@ -17,8 +17,7 @@ from grbray.archive import Archive
 from grbray.errors import GrbrayError
 from grbray.simulation import archive as agile_archive
 from grbray.simulation import lat_files
-from grbray.simulation.detection import angles_between
-from grbray.sky.directions import Cone, unit_vectors
+from grbray.sky.directions import Cone, angles_between, unit_vectors
 from grbray.sky.intervals import duration
 from grbray.sky.time import Instant, agile_to_fermi_met, fermi_met_to_agile
 from tests.cluster.s3_server import S3Server

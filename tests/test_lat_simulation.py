@@ -9,12 +9,11 @@ from grbray.instruments.lat.built_in import built_in
 from grbray.simulation.background import Background
 from grbray.simulation.demo import DEMO_START as START
 from grbray.simulation.demo import visible_position
-from grbray.simulation.detection import angles_between
 from grbray.simulation.lat import BACKGROUND, lat_events, simulate_observation
 from grbray.simulation.lat_files import write_archive
 from grbray.simulation.sky import Sky
 from grbray.simulation.sources import Burst
-from grbray.sky.directions import equatorial_to_galactic, unit_vectors
+from grbray.sky.directions import angles_between, equatorial_to_galactic, unit_vectors
 from grbray.sky.intervals import duration
 from grbray.sky.time import Instant
 

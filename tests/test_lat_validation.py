@@ -15,9 +15,9 @@ from benchmarks.validation.search.rare_skies import Pool
 from benchmarks.validation.search.searcher import Searcher
 from benchmarks.validation.search.sections import light_curve
 from benchmarks.validation.search.skies import MIDDLE
-from grbray.simulation.detection import angles_between
 from grbray.simulation.lat import simulate_observation
 from grbray.simulation.lat_survey import survey_pointing
+from grbray.sky.directions import angles_between
 
 slow = pytest.mark.slow
 

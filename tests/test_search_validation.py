@@ -17,9 +17,9 @@ from benchmarks.validation.search.sections import BY_ENERGY, light_curve
 from benchmarks.validation.search.skies import SCENES, agile_scene, flight_day, spinning
 from grbray.simulation.agile import agile_sky, simulate_observation
 from grbray.simulation.bursts import add_burst
-from grbray.simulation.detection import angles_between, passes_cuts, scatter
+from grbray.simulation.detection import passes_cuts, scatter
 from grbray.simulation.sources import Burst
-from grbray.sky.directions import longitude_latitude, unit_vectors
+from grbray.sky.directions import angles_between, longitude_latitude, unit_vectors
 from grbray.sky.windows import Window
 from grbray.stages.models import load_model
 

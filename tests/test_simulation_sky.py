@@ -16,10 +16,15 @@ from grbray.simulation.agile import agile_sky, simulate_observation
 from grbray.simulation.background import Background
 from grbray.simulation.bursts import add_burst, burst_events
 from grbray.simulation.demo import visible_position
-from grbray.simulation.detection import angles_between
 from grbray.simulation.sources import Burst
 from grbray.simulation.spinning import LIVE_FRACTION, SAA_PERIOD, SAA_SECONDS
-from grbray.sky.directions import equatorial_to_galactic, longitude_latitude, separations, unit_vectors
+from grbray.sky.directions import (
+    angles_between,
+    equatorial_to_galactic,
+    longitude_latitude,
+    separations,
+    unit_vectors,
+)
 
 START = 446466000.0
 RESPONSE = load_response()

@@ -10,7 +10,7 @@ from grbray.analysis.optics import MEASURED_PSF
 from grbray.analysis.stretch import Stretch
 from grbray.analysis.timeline import Timeline
 from grbray.sky.directions import separations
-from grbray.sky.intervals import Interval, duration, inside, subtract, within
+from grbray.sky.intervals import Interval, duration, inside, running_total, subtract, within
 from grbray.sky.pointing import PointingHistory
 from grbray.sky.prior import SkyPrior, spread_about
 from grbray.stats.acceptance import angles
@@ -66,11 +66,8 @@ class Background:
         history = stretch.history.weighted(self._live_outside(unused))
         directions = spread_about(self.prior.centre, radius, 8 + int(radius))
         exposure = stretch.accepted.values(directions, history).sum(axis=1) * stretch.rates
-        clock = np.cumsum(exposure)
         return find_outbursts(
-            time[inside(self._other_than(unused), time)],
-            np.column_stack(stretch.bins).ravel(),
-            np.column_stack([clock - exposure, clock]).ravel(),
+            time[inside(self._other_than(unused), time)], *running_total(stretch.bins, exposure)
         )
 
     def _live_outside(self, intervals: list[Interval]) -> np.ndarray:
@@ -94,6 +91,10 @@ class Background:
     def is_off(self, events: np.ndarray) -> np.ndarray:
         return inside(self._other_than(self._unused), self.stretch.events.time[events])
 
+    def is_used(self, events: np.ndarray) -> np.ndarray:
+        """In a window, or among the background."""
+        return self.is_off(events) | (self.cell_of(events) >= 0)
+
     def cell_of(self, events: np.ndarray) -> np.ndarray:
         return self.timeline.cell_of(self.stretch.events.time[events])
 
@@ -111,9 +112,8 @@ class Background:
         far = self.prior.distances(stretch.cells.directions, margin) > margin
         if not far.any():
             return np.ones(timeline.n_cells)
-        history = timeline.history.weighted(timeline.history.livetime * self._row_rates)
         exposures = stretch.accepted.sums(
-            stretch.cells.directions[far], history, None, timeline.cells, timeline.n_cells
+            stretch.cells.directions[far], self._rated_history, None, timeline.cells, timeline.n_cells
         )
         events = self.on_events[far[stretch.event_cells[self.on_events]]]
         seen = np.bincount(self.cell_of(events), minlength=timeline.n_cells).astype(float)
@@ -121,8 +121,9 @@ class Background:
         return np.array([max(trusted_ratio(*pair, _SURGE_SIGMA), 1) for pair in pairs])
 
     @cached_property
-    def _row_rates(self) -> np.ndarray:
-        return self.stretch.acceptance.rate(self.timeline.history)
+    def _rated_history(self) -> PointingHistory:
+        history = self.timeline.history
+        return history.weighted(history.livetime * self.stretch.acceptance.rate(history))
 
     def area(self, directions: np.ndarray, channels: np.ndarray | None = None) -> Exposure:
         """What a steady source's photons follow."""
@@ -133,8 +134,10 @@ class Background:
     def acceptance(self, directions: np.ndarray, channels: np.ndarray | None = None) -> Exposure:
         """What the isotropic background follows."""
         law, timeline, rows = self.stretch.accepted, self.timeline, _law_rows(channels)
-        history = timeline.history.weighted(timeline.history.livetime * self._row_rates)
-        on = law.sums(directions, history, rows, timeline.cells, timeline.n_cells) * self.surges[:, None]
+        on = (
+            law.sums(directions, self._rated_history, rows, timeline.cells, timeline.n_cells)
+            * self.surges[:, None]
+        )
         off = self.off_history.weighted(self.off_history.livetime * self.stretch.rates)
         return Exposure(on, law.sums(directions, off, rows)[0])
 
@@ -155,7 +158,7 @@ class Background:
     def steady_sky(self, radius: float, with_windows: bool) -> SteadySky:
         """Within `radius` degrees of the trigger's position."""
         events = self.near(self.prior.centre, radius + WIDEST_SCALE)
-        used = self.is_off(events) | (with_windows & (self.cell_of(events) >= 0))
+        used = self.is_used(events) if with_windows else self.is_off(events)
         return SteadySky(self.stretch.events.directions[events[used]], self.stretch.level)
 
     def beneath(self, events: np.ndarray) -> np.ndarray:

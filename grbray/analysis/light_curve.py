@@ -8,6 +8,7 @@ import numpy as np
 from grbray.analysis.optics import MEASURED_PSF
 from grbray.analysis.view import View
 from grbray.analysis.window_photons import WindowPhotons
+from grbray.sky.intervals import running_total
 from grbray.stats.mixture import fit_count, memberships
 
 _CORE = 0.68  # of the PSF: the photons within it decide where the blocks change
@@ -30,8 +31,7 @@ def light_curve(toward: View, photons: WindowPhotons, rows: slice) -> tuple[list
     """Over all the windows. The blocks are found on a clock of exposure, and also end where `rows` do."""
     optics, timeline, position = toward.optics, toward.timeline, toward.prior.centre
     by_row = optics.source(toward.index).values(position[None], timeline.history)[:, 0]
-    ends = np.cumsum(by_row)
-    times, clock = np.column_stack(timeline.bins).ravel(), np.column_stack([ends - by_row, ends]).ravel()
+    times, clock = running_total(timeline.bins, by_row)
     read = np.interp(photons.events.time, times, clock)
     contrasts = photons.psf_at(position, optics.psf, MEASURED_PSF) * photons.gains
     contrasts *= toward.spectral_gains(photons.channels)

@@ -28,7 +28,7 @@ def pool_of(background: Background) -> Pool:
     stretch, prior = background.stretch, background.prior
     margins = stretch.optics.psf.containment(SEARCHED_PSF)
     events, reaches = background.beside(margins), prior.radius() + margins
-    events = events[background.is_off(events) | (background.cell_of(events) >= 0)]
+    events = events[background.is_used(events)]
     directions, channels = stretch.events.directions[events], stretch.channels[events]
     cells = background.cell_of(events)
     if not background.is_measured:
@@ -67,7 +67,7 @@ def _on_flat_sky(
 
     wider = reaches.max() + _LEVEL_MARGIN
     around = background.near(prior.centre, wider)
-    seen = np.sum(background.is_off(around) | (background.cell_of(around) >= 0))
+    seen = np.sum(background.is_used(around))
     # Few photons give the level, so it is taken on the high side.
     level = (seen + 1 + np.sqrt(seen)) / max(spread(wider, _LEVEL_POINTS)[1].sum(), 1e-30)
     expected = level * spread(reaches.max(), _LEVEL_POINTS)[1].sum()

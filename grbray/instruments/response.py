@@ -45,6 +45,10 @@ class ChannelResponse:
         bins = np.searchsorted(self.energy_edges[1:-1], events.energy, side="right")
         return events.event_type.astype(np.intp) * n_bins + bins
 
+    def psf_nodes(self, off_axis: np.ndarray) -> np.ndarray:
+        """The nearest of `psf_angles`."""
+        return np.searchsorted((self.psf_angles[1:] + self.psf_angles[:-1]) / 2, off_axis)
+
     def area(self, index: float) -> np.ndarray:
         """cm² for each photon in the band, by channel and `area_angles`, for a power-law spectrum."""
         spectrum = power_law_integral(self.true_edges[:-1], self.true_edges[1:], -index)

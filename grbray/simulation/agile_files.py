@@ -9,10 +9,9 @@ from astropy.io import fits
 from grbray import storage
 from grbray.instruments.agile.response import ENERGY_BAND, PHOTON_INDEX
 from grbray.instruments.agile.selection import ATTITUDE, ROW_SECONDS
-from grbray.simulation.detection import angles_between
 from grbray.simulation.sources import power_law_quantile
 from grbray.simulation.spinning import LIVE_FRACTION, in_saa, spinning_attitude
-from grbray.sky.directions import longitude_latitude, unit_vectors
+from grbray.sky.directions import angles_between, longitude_latitude, unit_vectors
 from grbray.sky.events import Events
 from grbray.sky.time import DAY, EPOCH_MJD
 

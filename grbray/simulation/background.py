@@ -9,7 +9,7 @@ from grbray.instruments.observation import Observation
 from grbray.maps.conditions import G_ISO_UNIT
 from grbray.simulation import detection
 from grbray.simulation.spinning import SAA_PERIOD, SAA_SECONDS
-from grbray.sky.directions import equatorial_to_galactic, longitude_latitude, unit_vectors
+from grbray.sky.directions import angles_between, equatorial_to_galactic, longitude_latitude, unit_vectors
 from grbray.sky.events import Events
 
 Law = tuple[tuple[float, float], ...]  # (degrees, factor), linear between them and level beyond
@@ -75,7 +75,7 @@ class Background:
         off_axis = _draw(rings, angles, len(time), rng)
         boresight, earth = pointing.attitude(time)
         directions = detection.scatter(boresight, off_axis, rng)
-        rate = _factor(self.limb, detection.angles_between(directions, earth)) * self._orbit_factor(time)
+        rate = _factor(self.limb, angles_between(directions, earth)) * self._orbit_factor(time)
         seen = rng.random(len(time)) * highest < rate * detection.live_fraction(pointing, time)
         channels = detection.draw_channels(response, index, off_axis[seen], rng)
         return detection.record(observation, time[seen], directions[seen], channels, index, rng)

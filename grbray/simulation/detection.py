@@ -6,6 +6,7 @@ from grbray.errors import GrbrayError
 from grbray.instruments.observation import Observation
 from grbray.instruments.response import FADE, ChannelResponse
 from grbray.simulation.sources import power_law_quantile
+from grbray.sky.directions import angles_between
 from grbray.sky.events import Events
 from grbray.sky.pointing import Pointing
 
@@ -26,11 +27,6 @@ def live_fraction(pointing: Pointing, time: np.ndarray) -> np.ndarray:
     row = np.maximum(np.searchsorted(pointing.start, time, side="right") - 1, 0)
     start, stop = pointing.start[row], pointing.stop[row]
     return (start <= time) * (time < stop) * pointing.livetime[row] / (stop - start)
-
-
-def angles_between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Degrees between unit vectors, pair by pair."""
-    return np.degrees(np.arccos(np.clip(np.vecdot(first, second), -1, 1)))
 
 
 def total_area(response: ChannelResponse, index: float, off_axis: np.ndarray) -> np.ndarray:
@@ -70,16 +66,11 @@ def draw_channels(
     return channels
 
 
-def psf_nodes(response: ChannelResponse, off_axis: np.ndarray) -> np.ndarray:
-    """The nearest of the response's `psf_angles`."""
-    return np.searchsorted((response.psf_angles[1:] + response.psf_angles[:-1]) / 2, off_axis)
-
-
 def _draw_offsets(
     response: ChannelResponse, channels: np.ndarray, off_axis: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     enclosed = response.enclosed.reshape(-1, len(response.psf_radii))
-    tables = channels * len(response.psf_angles) + psf_nodes(response, off_axis)
+    tables = channels * len(response.psf_angles) + response.psf_nodes(off_axis)
     squares = rng.random(len(channels))
     for table in np.unique(tables):
         chosen = tables == table

@@ -16,12 +16,11 @@ from grbray.instruments.lat.rows import ATTITUDE
 from grbray.instruments.observation import Observation, Selection
 from grbray.instruments.response import FADE
 from grbray.simulation.background import Background
-from grbray.simulation.detection import angles_between
 from grbray.simulation.lat import BACKGROUND, empty_observation, lat_events
 from grbray.simulation.lat_survey import survey_attitude, survey_pointing
 from grbray.simulation.sky import Sky
 from grbray.simulation.sources import Burst, SteadySource
-from grbray.sky.directions import equatorial_to_galactic, longitude_latitude
+from grbray.sky.directions import angles_between, equatorial_to_galactic, longitude_latitude
 from grbray.sky.events import Events
 from grbray.sky.intervals import Interval
 from grbray.sky.time import DAY, agile_to_fermi_met

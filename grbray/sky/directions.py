@@ -28,6 +28,11 @@ def separations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.degrees(np.arccos(np.clip(first @ second.T, -1, 1)))
 
 
+def angles_between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Degrees between unit vectors, pair by pair."""
+    return np.degrees(np.arccos(np.clip(np.vecdot(first, second), -1, 1)))
+
+
 def deproject(x: ArrayLike, y: ArrayLike) -> np.ndarray:
     """Map-frame directions of points on the map plane, given in degrees."""
     x, y = np.radians(x), np.radians(y)

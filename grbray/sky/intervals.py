@@ -34,3 +34,9 @@ def duration(intervals: list[Interval]) -> float:
 
 def inside(intervals: list[Interval], time: np.ndarray) -> np.ndarray:
     return np.searchsorted(np.ravel(intervals), time, side="right") % 2 == 1
+
+
+def running_total(bins: tuple[np.ndarray, np.ndarray], amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each bin's start and stop in turn, and the sum of the bins' amounts up to each of those times."""
+    ends = np.cumsum(amounts)
+    return np.column_stack(bins).ravel(), np.column_stack([ends - amounts, ends]).ravel()

@@ -169,8 +169,8 @@ def observe(
     settings = SearchSettings.preset(window=window)
     (row,) = given_triggers(None, time, ra, dec, error_radius).table
     instant = float(utc_to_agile([row["trigger_time"]])[0])
-    windows = tuple(Window(start, stop + float(row["time_uncertainty"])) for start, stop in settings.window)
-    searched = instant + settings.span.start, instant + max(stop for _, stop in windows)
+    uncertainty = float(row["time_uncertainty"])
+    windows, searched = settings.windows_for(uncertainty), settings.searched(instant, uncertainty)
     source = archive if isinstance(archive, Archive) else Archive(archive)
     source = source.towards(unit_vectors(row["ra"], row["dec"]), *searched)
     if not source.covered(*searched):

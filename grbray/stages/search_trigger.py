@@ -59,6 +59,13 @@ class SearchSettings(WithPresets):
     def span(self) -> Window:
         return Window(min(one.start for one in self.window), max(one.stop for one in self.window))
 
+    def windows_for(self, time_uncertainty: float) -> tuple[Window, ...]:
+        """Longer for a rough trigger time, so that each still holds the burst's start."""
+        return tuple(Window(start, stop + time_uncertainty) for start, stop in self.window)
+
+    def searched(self, time: float, time_uncertainty: float) -> Interval:
+        return time + self.span.start, time + self.span.stop + time_uncertainty
+
     @property
     def background_seconds(self) -> float:
         if self.max_background_hours:
@@ -159,14 +166,10 @@ class TriggerSearch:
         return Stretches(self.irf)
 
     def _windows(self, target: Target) -> tuple[Window, ...]:
-        """Longer for a rough trigger time, so that each still holds the burst's start."""
-        return tuple(Window(start, stop + target.time_uncertainty) for start, stop in self.settings.window)
+        return self.settings.windows_for(target.time_uncertainty)
 
     def _searched(self, target: Target) -> Interval:
-        return (
-            target.time + self.settings.span.start,
-            target.time + self.settings.span.stop + target.time_uncertainty,
-        )
+        return self.settings.searched(target.time, target.time_uncertainty)
 
     def _path(self, target: Target) -> str:
         return record_path(str(self.folder), target.row, target.shift)

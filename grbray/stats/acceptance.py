@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from grbray.instruments.observation import Selection
+from grbray.sky.directions import angles_between
 from grbray.sky.exposure import AngularLaw
 from grbray.sky.pointing import PointingHistory
 from grbray.stats.threads import on_one_thread
@@ -65,11 +66,7 @@ class Acceptance:
 
 def angles(directions: np.ndarray, history: PointingHistory) -> tuple[np.ndarray, np.ndarray]:
     """Degrees from each row's boresight, and from the Earth's centre, to that row's direction."""
-    off_axis, earth = (
-        np.degrees(np.arccos(np.clip(np.vecdot(directions, axis), -1, 1)))
-        for axis in (history.boresight, history.earth)
-    )
-    return off_axis, earth
+    return angles_between(directions, history.boresight), angles_between(directions, history.earth)
 
 
 @on_one_thread

@@ -40,9 +40,7 @@ class PsfTable:
 
     def rows(self, channels: np.ndarray, off_axis: np.ndarray) -> np.ndarray:
         """Each photon's row of `density`, with its first two axes as one."""
-        angles = self.response.psf_angles
-        nearest = np.searchsorted((angles[1:] + angles[:-1]) / 2, off_axis)
-        return channels * len(angles) + nearest
+        return channels * len(self.response.psf_angles) + self.response.psf_nodes(off_axis)
 
     def containment(self, share: float) -> np.ndarray:
         """The radius that holds `share`, by channel."""

@@ -9,7 +9,7 @@ from benchmarks.validation.search.skies import Scene
 from grbray.instruments.observation import Observation
 from grbray.instruments.response import FADE
 from grbray.simulation import detection
-from grbray.sky.directions import Field, deproject, unit_vectors
+from grbray.sky.directions import Field, angles_between, deproject, unit_vectors
 from grbray.sky.events import Events
 
 _POINTS, _LONG_POINTS, _LONG_SECONDS = 2**13, 2**17, 5000.0
@@ -26,7 +26,7 @@ class Sight:
         self.response, self.places = observation.response, places
         self.channels = self.response.channel_of(places)
         self.boresight, self.earth = observation.pointing.attitude(places.time)
-        self.off_axis = detection.angles_between(places.directions, self.boresight)
+        self.off_axis = angles_between(places.directions, self.boresight)
         self._angles = np.append(self.response.area_angles, self.response.area_angles[-1] + FADE)
         self._areas = self.response.area_at(self.response.indices[0], self._angles)
         in_all = np.interp(self.off_axis, self._angles, self._areas.sum(axis=0))
@@ -34,14 +34,14 @@ class Sight:
 
     def area(self, true: np.ndarray) -> np.ndarray:
         """In cm², towards one true direction, or one for each place."""
-        off_axis = detection.angles_between(true, self.boresight)
+        off_axis = angles_between(true, self.boresight)
         return _interpolated(off_axis, self._angles, self._areas, self.channels) / self._chances
 
     def source(self, true: np.ndarray, blur: float = 0.0) -> np.ndarray:
         """Counts/s/sr for a unit flux."""
         radii, n_angles = self.response.psf_radii, len(self.response.psf_angles)
-        nodes = detection.psf_nodes(self.response, detection.angles_between(true, self.boresight))
-        offsets = np.hypot(detection.angles_between(self.places.directions, true), blur)
+        nodes = self.response.psf_nodes(angles_between(true, self.boresight))
+        offsets = np.hypot(angles_between(self.places.directions, true), blur)
         psf = _interpolated(
             offsets, radii, self.response.psf.reshape(-1, len(radii)), self.channels * n_angles + nodes
         )
@@ -92,7 +92,7 @@ class Neighbourhood:
         seen = seen[np.argsort(time[seen])]
         time, directions, volume = time[seen], directions[seen], volume[seen]
         index = observation.response.indices[0]
-        off_axis = detection.angles_between(directions, observation.pointing.attitude(time)[0])
+        off_axis = angles_between(directions, observation.pointing.attitude(time)[0])
         channels = detection.draw_channels(observation.response, index, off_axis, rng)
         places = detection.record(observation, time, directions, channels, index, rng)
         sight = Sight(observation, places)
@@ -108,13 +108,13 @@ class Neighbourhood:
         if cone and cone.depth(self.scene.direction) >= 2 * cone.radius - self.radius:  # none lie farther off
             return self.places[np.sort(chosen)]
         others = self.scene.sky.events(self.scene.observation, rng)
-        far = detection.angles_between(others.directions, self.scene.direction) >= self.radius
+        far = angles_between(others.directions, self.scene.direction) >= self.radius
         return others[far] + self.places[chosen]
 
 
 def _diffuse_intensity(scene: Scene, sight: Sight, rng: np.random.Generator) -> np.ndarray:
     places, background = sight.places, scene.sky.background
-    earth_angle = detection.angles_between(places.directions, sight.earth)
+    earth_angle = angles_between(places.directions, sight.earth)
     intensity = background.isotropic_intensity(places.time, sight.off_axis, earth_angle)
     intensity *= sight.area(places.directions)
     for step in range(_RIDGE_OFFSETS):
