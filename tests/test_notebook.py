@@ -115,3 +115,9 @@ def test_only_a_lasting_source_is_taken_for_constant_over_a_long_window(archive)
     assert flash.t_stop < 300 and flash.note is None
     assert lasting.t_stop - lasting.t_start > 4000 and "constant" in lasting.note
     assert lasting.flux == pytest.approx(1e-3, rel=0.15)
+
+
+def test_a_scans_candidates_speak_of_no_trigger(archive):
+    candidates = grbray.scan(archive, redraws=1)
+    assert "ok" in candidates["status"]
+    assert not any("trigger" in note for note in candidates["note"].filled(""))

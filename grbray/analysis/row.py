@@ -178,7 +178,7 @@ def add_status(
         )
         cautions.append((Status.NO_BACKGROUND, note))
     notes = [note for _, note in cautions]
-    if result.off_axis_at_trigger is None:
+    if result.in_view_at_trigger is False and result.off_axis_at_trigger is None:  # a scan has no trigger
         notes.append("there are no live data at the time of the trigger")
     if measured.is_steady:
         notes.append("the flux is taken for constant, since the interval holds times out of view")
