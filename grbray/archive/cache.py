@@ -17,7 +17,7 @@ from filelock import FileLock
 
 from grbray import __version__, storage
 from grbray.errors import GrbrayError
-from grbray.instruments.fits_stream import Columns
+from grbray.instruments.columns import Columns
 
 DEFAULT_GB = 10.0
 _FORMAT = 2  # raise it whenever the stored columns or the cuts change

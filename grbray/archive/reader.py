@@ -12,7 +12,8 @@ from grbray import storage
 from grbray.archive.cache import cached
 from grbray.archive.listing import list_archive
 from grbray.errors import GrbrayError
-from grbray.instruments.fits_stream import Columns, DamagedFile, creation_date
+from grbray.instruments.columns import Columns
+from grbray.instruments.fits_stream import DamagedFile, creation_date
 from grbray.instruments.observation import Observation
 from grbray.instruments.protocol import ArchiveFile, Share, times_of
 from grbray.sky.directions import Cone

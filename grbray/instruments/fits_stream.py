@@ -11,11 +11,11 @@ import numpy as np
 
 from grbray import storage
 from grbray.errors import GrbrayError
+from grbray.instruments.columns import Columns, concatenated
+from grbray.sky.intervals import Interval
 
 if TYPE_CHECKING:
     from astropy.io.fits import Header
-
-Columns = dict[str, np.ndarray]
 
 MAX_ROWS = 20_000_000  # five times a flight EVT file, or 23 days of LOG
 MAX_ROW_BYTES = 100_000
@@ -71,6 +71,15 @@ class FitsStream:
         heap = header.get("PCOUNT", 0)
         self._stream.seek(heap + -(rows * width + heap) % _BLOCK, 1)
 
+    def good_times(self) -> np.ndarray | None:
+        """The rows of start and stop in the next GTI extension, if one follows."""
+        while header := self.header():
+            if "GTI" in str(header.get("EXTNAME")).upper():
+                table = concatenated(self.chunks(header, ("START", "STOP")))
+                return np.column_stack([table["START"], table["STOP"]])
+            self.skip(header)
+        return None
+
     def skip(self, header: "Header") -> None:
         """Pass over the data that follow `header`."""
         if header.data_size_padded < 0:
@@ -105,6 +114,14 @@ def open_fits(location: str, read_ahead: int) -> Iterator[FitsStream]:
             raise DamagedFile(location, "it is truncated") from error
         except (gzip.BadGzipFile, zlib.error, VerifyError, KeyError, TypeError, ValueError) as error:
             raise DamagedFile(location, str(error).strip('"')) from error
+
+
+def stated_span(keywords: dict[str, Any]) -> Interval:
+    """On the file's own clock."""
+    start, stop = keywords.get("TSTART"), keywords.get("TSTOP")
+    if start is None or stop is None or not -np.inf < float(start) <= float(stop) < np.inf:
+        raise ValueError(f"its TSTART and TSTOP, {start} and {stop}, are not a span of time")
+    return float(start), float(stop)
 
 
 @lru_cache(maxsize=8192)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from grbray import storage
-from grbray.instruments.fits_stream import Columns
+from grbray.instruments.columns import Columns
 from grbray.instruments.observation import Observation
 from grbray.sky.directions import Cone
 from grbray.sky.intervals import Interval
@@ -36,6 +36,12 @@ class Share:
 
 def times_of(shares: list[Share]) -> list[Interval]:
     return sorted(part for share in shares for part in share.intervals)
+
+
+def in_time_order(shares: list[Share]) -> list[tuple[Interval, Columns]]:
+    """Each of the shares' intervals, with the rows of its whole file."""
+    pieces = [(interval, share.rows) for share in shares for interval in share.intervals]
+    return sorted(pieces, key=lambda piece: piece[0])
 
 
 class Files(Protocol):

@@ -16,7 +16,7 @@ from grbray.instruments.agile.response import (
 )
 from grbray.instruments.agile.rows import pointing_of, read_live
 from grbray.instruments.agile.selection import read_selected, read_span, standard_phasecode
-from grbray.instruments.fits_stream import Columns
+from grbray.instruments.columns import Columns
 from grbray.instruments.observation import Observation, Selection
 from grbray.instruments.protocol import ArchiveFile, Files
 from grbray.sky.directions import unit_vectors

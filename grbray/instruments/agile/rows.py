@@ -7,8 +7,8 @@ import numpy as np
 
 from grbray.errors import GrbrayError
 from grbray.instruments.agile.selection import ROW_SECONDS, STORED, passes_phase
-from grbray.instruments.fits_stream import Columns
-from grbray.instruments.protocol import Files, Share, times_of
+from grbray.instruments.columns import Columns, concatenated, during_rows, no_rows, take
+from grbray.instruments.protocol import Files, Share, in_time_order, times_of
 from grbray.sky.directions import unit_vectors
 from grbray.sky.intervals import SLIVER, Interval
 from grbray.sky.pointing import DROPOUT, Pointing, PointingHistory
@@ -39,9 +39,7 @@ def read_live(archive: Files, tmin: float, tmax: float, phasecode: int) -> LiveD
     event_shares = archive.shares("EVT", archive.covered(tmin, tmax))
     log = join_rows("LOG", archive.shares("LOG", times_of(event_shares)), phasecode, trim=True)
     events = join_rows("EVT", event_shares, phasecode)
-    row_ends = np.append(-np.inf, log["END"])
-    live = events["TIME"] < row_ends[np.searchsorted(log["TIME"], events["TIME"], side="right")]
-    return LiveData(_take(events, live), log)
+    return LiveData(take(events, during_rows(events["TIME"], log["TIME"], log["END"])), log)
 
 
 def join_rows(kind: str, shares: list[Share], phasecode: int, trim: bool = False) -> Columns:
@@ -49,18 +47,16 @@ def join_rows(kind: str, shares: list[Share], phasecode: int, trim: bool = False
 
     With `trim`, LOG rows are instead cut to the part of them that lies within, which `END` closes.
     """
-    nothing = {name: np.empty(0, dtype) for name, dtype in STORED[kind].items()}
-    pieces = [(interval, share.rows) for share in shares for interval in share.intervals]
     parts = []
-    for (start, stop), rows in sorted(pieces, key=lambda piece: piece[0]) or [((0.0, 0.0), nothing)]:
+    for (start, stop), rows in in_time_order(shares) or [((0.0, 0.0), no_rows(STORED[kind]))]:
         inside = slice(*np.searchsorted(rows["TIME"], [start - ROW_SECONDS * trim, stop]))
-        part = {name: rows[name][inside] for name in nothing}
+        part = {name: rows[name][inside] for name in STORED[kind]}
         keep = passes_phase(part["PHASE"], phasecode)
         if trim:
             part = _trimmed(part, (start, stop))
             keep &= part["END"] - part["TIME"] > SLIVER
-        parts.append(part if keep.all() else _take(part, keep))
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        parts.append(part if keep.all() else take(part, keep))
+    return concatenated(parts)
 
 
 def pointing_history(log: Columns) -> PointingHistory:
@@ -78,7 +74,7 @@ def pointing_of(log: Columns) -> Pointing:
     is_node = np.zeros(count, bool)
     breaks = np.flatnonzero(log["TIME"][1:] - log["END"][:-1] > DROPOUT)
     is_node[::_ROWS_PER_NODE] = is_node[-1:] = is_node[breaks] = is_node[breaks + 1] = True
-    nodes = pointing_history(_take(log, np.flatnonzero(is_node)))
+    nodes = pointing_history(take(log, np.flatnonzero(is_node)))
     middles = nodes.time + ROW_SECONDS / 2
     return Pointing(log["TIME"], log["END"], log["LIVETIME"] / 1000, middles, nodes.boresight, nodes.earth)
 
@@ -87,7 +83,3 @@ def _trimmed(log: Columns, interval: Interval) -> Columns:
     start, end = np.clip(log["TIME"], *interval), np.clip(log["TIME"] + ROW_SECONDS, *interval)
     livetime = log["LIVETIME"] * ((end - start) / ROW_SECONDS).astype(np.float32)
     return log | {"TIME": start, "END": end, "LIVETIME": livetime}
-
-
-def _take(columns: Columns, rows: np.ndarray) -> Columns:
-    return {name: values[rows] for name, values in columns.items()}

@@ -8,7 +8,8 @@ import numpy as np
 from grbray.errors import GrbrayError
 from grbray.instruments.agile.lost_time import lost_events, lost_log_rows
 from grbray.instruments.agile.response import ALBEDO_RADIUS, ENERGY_BAND, FIELD_OF_VIEW
-from grbray.instruments.fits_stream import Columns, FitsStream, open_fits
+from grbray.instruments.columns import Columns, all_finite, concatenated, ordered_once
+from grbray.instruments.fits_stream import FitsStream, open_fits, stated_span
 from grbray.sky.intervals import Interval
 from grbray.sky.time import DAY, EPOCH_MJD
 
@@ -54,21 +55,19 @@ def read_selected(location: str, kind: str) -> Columns:
     passes = _good_events if kind == "EVT" else _good_log_rows
     with open_fits(location, read_ahead=2**24) as stream:
         header, span = _read_headers(stream, kind)
-        times, kept = [], []
+        times_of_all, kept = [], []
         for chunk in stream.chunks(header, (*STORED[kind], *_CUT_ON[kind])):
             good = passes(chunk)
-            times.append(chunk["TIME"])
-            kept.append({name: chunk[name][good] for name in STORED[kind]})
-        rows = {
-            name: np.concatenate([part[name] for part in kept]).astype(to)
-            for name, to in STORED[kind].items()
-        }
-        rows = _ordered_once(rows, ("TIME", "RA", "DEC") if kind == "EVT" else ("TIME",))
+            times_of_all.append(chunk["TIME"])
+            kept.append({name: chunk[name][good].astype(to) for name, to in STORED[kind].items()})
+        rows = ordered_once(concatenated(kept), ("TIME", "RA", "DEC") if kind == "EVT" else ("TIME",))
+        times = np.concatenate(times_of_all)
         if kind == "EVT":
-            rows["HOLES"] = lost_events(np.concatenate(times), span, _good_times(stream, span))
+            good_times = stream.good_times()
+            rows["HOLES"] = lost_events(times, span, [span] if good_times is None else good_times.tolist())
         else:
-            _require_cadence(np.concatenate(times))
-            rows["HOLES"] = lost_log_rows(np.concatenate(times), span, ROW_SECONDS)
+            _require_cadence(times)
+            rows["HOLES"] = lost_log_rows(times, span, ROW_SECONDS)
         stream.finish()
     return rows
 
@@ -90,11 +89,9 @@ def _read_headers(stream: FitsStream, kind: str) -> tuple["Header", Interval]:
         raise ValueError(f"its epoch (MJDREFI) is MJD {epoch:.10g}, but AGILE's is {EPOCH_MJD}")
     if float(keywords.get("TIMEZERO", 0)):
         raise ValueError(f"its epoch is shifted by a TIMEZERO of {keywords['TIMEZERO']}, but AGILE's is not")
-    start, stop = keywords.get("TSTART"), keywords.get("TSTOP")
-    if start is None or stop is None or not -np.inf < float(start) <= float(stop) < np.inf:
-        raise ValueError(f"its TSTART and TSTOP, {start} and {stop}, are not a span of time")
+    start, stop = stated_span(keywords)
     # A LOG file's TSTOP is the start of its last row.
-    return table, (float(start), float(stop) + ROW_SECONDS * (kind == "LOG"))
+    return table, (start, stop + ROW_SECONDS * (kind == "LOG"))
 
 
 def _good_events(rows: Columns) -> np.ndarray:
@@ -105,7 +102,7 @@ def _good_events(rows: Columns) -> np.ndarray:
         & (rows["PH_EARTH"] > ALBEDO_RADIUS)
         & (rows["THETA"] >= 0)
         & (rows["THETA"] < FIELD_OF_VIEW)
-        & _finite(rows, ("TIME", "RA", "DEC"))
+        & all_finite(rows, ("TIME", "RA", "DEC"))
     )
 
 
@@ -115,21 +112,8 @@ def _good_log_rows(rows: Columns) -> np.ndarray:
         & (rows["LIVETIME"] <= _MAX_LIVETIME)
         & (rows["LOG_STATUS"] == 0)
         & (rows["MODE"] == 2)
-        & _finite(rows, ("TIME", *ATTITUDE))
+        & all_finite(rows, ("TIME", *ATTITUDE))
     )
-
-
-def _finite(rows: Columns, names: tuple[str, ...]) -> np.ndarray:
-    return np.logical_and.reduce([np.isfinite(rows[name]) for name in names])
-
-
-def _ordered_once(rows: Columns, identity: tuple[str, ...]) -> Columns:
-    if (np.diff(rows["TIME"]) > 0).all():
-        return rows
-    order = np.lexsort([rows[name] for name in reversed(identity)])
-    differs = np.logical_or.reduce([np.diff(rows[name][order]) != 0 for name in identity])
-    order = order[np.append(True, differs)]
-    return {name: values[order] for name, values in rows.items()}
 
 
 def _require_cadence(times: np.ndarray) -> None:
@@ -137,13 +121,3 @@ def _require_cadence(times: np.ndarray) -> None:
     steps = np.diff(np.unique(times[np.isfinite(times)][:10_000]))
     if len(steps) and not np.isclose(np.median(steps), ROW_SECONDS, rtol=0.01):
         raise ValueError(f"its rows are {np.median(steps):.3g} s apart, not {ROW_SECONDS} s")
-
-
-def _good_times(stream: FitsStream, span: Interval) -> list[Interval]:
-    """Of the first GTI extension that follows, or the whole span."""
-    while header := stream.header():
-        if "GTI" in str(header.get("EXTNAME")).upper():
-            chunks = stream.chunks(header, ("START", "STOP"))
-            return [(start, stop) for chunk in chunks for start, stop in zip(*chunk.values(), strict=True)]
-        stream.skip(header)
-    return [span]

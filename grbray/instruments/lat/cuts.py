@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grbray.instruments.fits_stream import Columns
+from grbray.instruments.columns import Columns
 from grbray.sky.directions import Cone
 
 ENERGY_BAND = (100.0, 100_000.0)  # MeV

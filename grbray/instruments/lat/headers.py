@@ -1,11 +1,10 @@
 """What the headers of a photon (FT1) or spacecraft (FT2) file say."""
 
-import math
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from grbray.instruments.fits_stream import FitsStream, open_fits
+from grbray.instruments.fits_stream import FitsStream, open_fits, stated_span
 from grbray.instruments.lat.cuts import Cuts, cards_of
 from grbray.sky.intervals import Interval
 from grbray.sky.time import fermi_met_to_agile
@@ -27,10 +26,7 @@ class Headers:
     @property
     def span(self) -> Interval:
         """In AGILE seconds."""
-        start, stop = self.keywords.get("TSTART"), self.keywords.get("TSTOP")
-        if start is None or stop is None or not -math.inf < float(start) <= float(stop) < math.inf:
-            raise ValueError(f"its TSTART and TSTOP, {start} and {stop}, are not a span of time")
-        first, last = fermi_met_to_agile([float(start), float(stop)]).tolist()
+        first, last = fermi_met_to_agile(stated_span(self.keywords)).tolist()
         return first, last
 
     def usable_cuts(self) -> Cuts:

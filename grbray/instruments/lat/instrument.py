@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from grbray import storage
-from grbray.instruments.fits_stream import Columns
+from grbray.instruments.columns import Columns, take
 from grbray.instruments.lat import joining, listing
 from grbray.instruments.lat.cuts import ENERGY_BAND, Cuts
 from grbray.instruments.lat.headers import PHOTONS, SPACECRAFT, read_span
 from grbray.instruments.lat.response import channel_response, response_identity
-from grbray.instruments.lat.rows import read_rows, take
+from grbray.instruments.lat.rows import read_rows
 from grbray.instruments.observation import Observation, Selection
 from grbray.instruments.protocol import ArchiveFile, Files, times_of
 from grbray.sky.intervals import Interval

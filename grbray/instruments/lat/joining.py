@@ -3,10 +3,10 @@
 import numpy as np
 
 from grbray.errors import GrbrayError
-from grbray.instruments.fits_stream import Columns
+from grbray.instruments.columns import Columns, concatenated, during_rows, no_rows, take
 from grbray.instruments.lat.cuts import Cuts, common
-from grbray.instruments.lat.rows import ATTITUDE, PHOTON_COLUMNS, joined, take
-from grbray.instruments.protocol import Share
+from grbray.instruments.lat.rows import ATTITUDE, PHOTON_COLUMNS
+from grbray.instruments.protocol import Share, in_time_order
 from grbray.sky.directions import Cone, unit_vectors
 from grbray.sky.events import Events
 from grbray.sky.intervals import SLIVER, Interval, subtract
@@ -37,7 +37,7 @@ def rows_within(spacecraft: list[Share], wanted: list[Interval]) -> Columns:
             first = np.searchsorted(share.rows["STOP"], start + SLIVER)
             last = np.searchsorted(share.rows["START"], stop - SLIVER)
             parts.append(_trimmed(take(share.rows, slice(first, last)), start, stop))
-    rows = joined(parts)
+    rows = concatenated(parts)
     return take(rows, np.argsort(rows["START"], kind="stable"))
 
 
@@ -66,14 +66,12 @@ def pointing_of(rows: Columns) -> Pointing:
 
 def events_of(photons: list[Share], cuts: Cuts, pointing: Pointing) -> Events:
     """Those that pass `cuts`, and came during a row of `pointing`."""
-    parts = [{name: np.empty(0, dtype) for name, dtype in PHOTON_COLUMNS.items()}]
-    pieces = [(interval, share.rows) for share in photons for interval in share.intervals]
-    for interval, rows in sorted(pieces, key=lambda piece: piece[0]):
+    parts = [no_rows(PHOTON_COLUMNS)]
+    for interval, rows in in_time_order(photons):
         inside = slice(*np.searchsorted(rows["TIME"], interval))
         parts.append({name: rows[name][inside] for name in PHOTON_COLUMNS})
-    rows = joined(parts)
-    row_ends = np.append(-np.inf, pointing.stop)[np.searchsorted(pointing.start, rows["TIME"], side="right")]
-    rows = take(rows, cuts.keeps(rows) & (rows["TIME"] < row_ends))
+    rows = concatenated(parts)
+    rows = take(rows, cuts.keeps(rows) & during_rows(rows["TIME"], pointing.start, pointing.stop))
     event_type = np.searchsorted(cuts.conversions, rows["CONVERSION_TYPE"]).astype(np.uint8)
     events = Events(
         rows["TIME"], unit_vectors(rows["RA"], rows["DEC"]), rows["ENERGY"].astype(float), event_type

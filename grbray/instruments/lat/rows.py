@@ -1,13 +1,12 @@
 """The rows of one photon or spacecraft file, in time order and on grbray's clock."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
-from grbray.instruments.fits_stream import Columns, FitsStream, open_fits
+from grbray.instruments.columns import Columns, all_finite, concatenated, ordered_once, take
+from grbray.instruments.fits_stream import FitsStream, open_fits
 from grbray.instruments.lat.cuts import Cuts, cards_of
 from grbray.instruments.lat.headers import PHOTONS, Headers, require_headers
-from grbray.sky.directions import Cone, separations, unit_vectors
+from grbray.sky.directions import separations, unit_vectors
 from grbray.sky.intervals import subtract
 from grbray.sky.time import agile_to_fermi_met, fermi_met_to_agile
 
@@ -26,7 +25,6 @@ _SPACECRAFT_COLUMNS = (
 _ABUTTING = 1e-3  # seconds
 _TELLING_PHOTONS, _TELLING_SECONDS = 200, 1000.0  # with fewer, a bright burst could look like a cut
 _MOST_DIRECTIONS = 10_000
-_SKY = Cone(0, 0, 180)
 _LONGEST_ROW = 120.0  # seconds; the attitude cannot be followed across a longer one
 
 
@@ -38,34 +36,18 @@ def read_rows(location: str, kind: str) -> Columns:
     return rows
 
 
-def take(columns: Columns, chosen: np.ndarray | slice) -> Columns:
-    return {name: values[chosen] for name, values in columns.items()}
-
-
-def joined(parts: Iterable[Columns]) -> Columns:
-    parts = list(parts)
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
 def _photon_rows(stream: FitsStream, headers: Headers) -> Columns:
     """PHOTON_COLUMNS, with the file's `CARDS` and the `HOLES` between its good times."""
     cuts = headers.usable_cuts()
-    rows = joined(_passing(chunk, cuts) for chunk in stream.chunks(headers.table, tuple(PHOTON_COLUMNS)))
+    chunks = stream.chunks(headers.table, tuple(PHOTON_COLUMNS))
     # Files that were merged from overlapping downloads hold photons twice.
-    if not (np.diff(rows["TIME"]) > 0).all():
-        rows = take(rows, np.lexsort([rows["RA"], rows["TIME"]]))
-        rows = take(rows, np.append(True, (np.diff(rows["TIME"]) != 0) | (np.diff(rows["RA"]) != 0)))
+    rows = ordered_once(concatenated(_passing(chunk, cuts) for chunk in chunks), ("TIME", "RA", "DEC"))
     if np.ptp(headers.span) >= _TELLING_SECONDS and len(rows["TIME"]) >= _TELLING_PHOTONS:
         _require_no_hidden_cut(rows, cuts)
-    table = stream.header()
-    while table is not None and "GTI" not in str(table.get("EXTNAME")).upper():
-        stream.skip(table)
-        table = stream.header()
-    if table is None:
+    if (good_times := stream.good_times()) is None:
         raise ValueError("no GTI extension follows its events, so their exposure is unknown")
-    good = joined(stream.chunks(table, ("START", "STOP")))
-    good_times = fermi_met_to_agile(np.column_stack([good["START"], good["STOP"]]).clip(*cuts.times))
-    holes, cards = subtract([headers.span], good_times.tolist()), cards_of(headers.keywords)
+    holes = subtract([headers.span], fermi_met_to_agile(good_times.clip(*cuts.times)).tolist())
+    cards = cards_of(headers.keywords)
     return rows | {"HOLES": np.reshape(holes, (-1, 2)), "CARDS": np.array(cards, str).reshape(-1, 2)}
 
 
@@ -75,16 +57,17 @@ def _require_no_hidden_cut(rows: Columns, cuts: Cuts) -> None:
     directions = unit_vectors(rows["RA"][::step], rows["DEC"][::step])
     centre = directions.sum(axis=0)
     reach = separations(directions, centre / np.linalg.norm(centre)).max()
-    signs = {
-        f"lie within {reach:.3g}° of one position": 2 * reach
-        < min(cuts.max_off_axis, (cuts.cone or _SKY).radius),
-        f"have over {rows['ENERGY'].min():.0f} MeV": rows["ENERGY"].min() > 2 * cuts.energies[0],
-        "have one CONVERSION_TYPE": len(np.unique(rows["CONVERSION_TYPE"])) < len(cuts.conversions),
-    }
-    for sign in (sign for sign, is_seen in signs.items() if is_seen):
-        raise ValueError(
-            f"all its photons {sign}, but no DSS card records that cut: use the uncut file, or gtselect"
-        )
+    if 2 * reach < min(cuts.max_off_axis, cuts.cone.radius if cuts.cone else 180):
+        sign = f"lie within {reach:.3g}° of one position"
+    elif rows["ENERGY"].min() > 2 * cuts.energies[0]:
+        sign = f"have over {rows['ENERGY'].min():.0f} MeV"
+    elif len(np.unique(rows["CONVERSION_TYPE"])) < len(cuts.conversions):
+        sign = "have one CONVERSION_TYPE"
+    else:
+        return
+    raise ValueError(
+        f"all its photons {sign}, but no DSS card records that cut: use the uncut file, or gtselect"
+    )
 
 
 def _passing(chunk: Columns, cuts: Cuts) -> Columns:
@@ -97,9 +80,8 @@ def _passing(chunk: Columns, cuts: Cuts) -> Columns:
 
 def _spacecraft_rows(stream: FitsStream, headers: Headers) -> Columns:
     """Disjoint rows. Each direction of ATTITUDE has the shape (row, 2, 3): at the start and at the stop."""
-    raw = joined(stream.chunks(headers.table, _SPACECRAFT_COLUMNS))
-    sound = np.logical_and.reduce([np.isfinite(values) for values in raw.values()])
-    raw = take(raw, sound & (raw["STOP"] > raw["START"]))
+    raw = concatenated(stream.chunks(headers.table, _SPACECRAFT_COLUMNS))
+    raw = take(raw, all_finite(raw, _SPACECRAFT_COLUMNS) & (raw["STOP"] > raw["START"]))
     raw = take(raw, np.unique(raw["START"], return_index=True)[1])
     seconds = raw["STOP"] - raw["START"]
     possible = (raw["LIVETIME"] <= seconds + _ABUTTING) & (seconds <= _LONGEST_ROW)
