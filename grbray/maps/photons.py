@@ -90,6 +90,8 @@ def first_above(cumulative: np.ndarray, picks: np.ndarray) -> np.ndarray:
     found = np.empty(len(picks), np.int32)
     for place, pick in enumerate(picks):
         index = starts[int(pick * scale)]
+        for _ in range(2):  # most end here, with no branch for the processor to foresee
+            index += (index < last) & (cumulative[index] <= pick)
         while index < last and cumulative[index] <= pick:
             index += 1
         found[place] = index
