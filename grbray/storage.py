@@ -1,11 +1,13 @@
 """Whole-file access to local paths and `s3://` URIs. A write either completes or leaves nothing."""
 
+import gzip
 import os
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from grbray.errors import GrbrayError
 
@@ -37,6 +39,11 @@ def absolute(location: Location) -> str:
     return str(Path(text).expanduser().absolute())
 
 
+def real_path(location: Location) -> str:
+    """With links followed, to tell whether two names are one file."""
+    return os.path.realpath(absolute(location))
+
+
 def cache_folder(name: str) -> Path:
     """For what can be made or fetched again."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "grbray"
@@ -49,9 +56,9 @@ def join(folder: Location, *names: str) -> str:
 
 def require_distinct(inputs: Iterable[Location], outputs: Iterable[Location | None]) -> None:
     """Refuse an output that would replace an input, or another output."""
-    taken = {os.path.realpath(absolute(location)) for location in inputs}
+    taken = {real_path(location) for location in inputs}
     for location in filter(None, outputs):
-        if (place := os.path.realpath(absolute(location))) in taken:
+        if (place := real_path(location)) in taken:
             raise GrbrayError(
                 f"{location} is already an input or output of this command, and would be overwritten"
             )
@@ -117,6 +124,23 @@ def open_file(location: Location, compression: str | None = None) -> Iterator[IO
         stream = filesystem(location).open(absolute(location), "rb", compression=compression)
     with stream:
         yield stream
+
+
+@contextmanager
+def unpacked(stream: IO[bytes]) -> Iterator[IO[bytes]]:
+    """The content, gzipped or not. A name does not tell, as browsers unpack downloads and keep it."""
+    gzipped = stream.read(2) == b"\x1f\x8b"
+    stream.seek(0)
+    try:
+        yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if gzipped else stream
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise GrbrayError(f"cannot be decompressed: {error}") from error
+
+
+@contextmanager
+def open_unpacked(location: Location) -> Iterator[IO[bytes]]:
+    with open_file(location) as stream, unpacked(stream) as content:
+        yield content
 
 
 def read_bytes(location: Location) -> bytes:

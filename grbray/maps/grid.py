@@ -49,9 +49,9 @@ class Grid:
     def solid_angles(self) -> np.ndarray:
         return np.radians(self.pixel) ** 2 * np.sinc(self.offsets / 180)
 
-    def central_exposure(self, exposure: np.ndarray, radius: float | None = None) -> float:
-        """Mean cm² s of a map in cm² s sr, within `radius` degrees or over the four central pixels."""
-        inside = self.offsets < (radius or self.pixel)
+    def central_exposure(self, exposure: np.ndarray) -> float:
+        """Mean cm² s of a map in cm² s sr, over the four central pixels."""
+        inside = self.offsets < self.pixel
         return float(exposure.ravel()[inside].sum() / self.solid_angles[inside].sum())
 
     def pixel_of(self, directions: np.ndarray) -> np.ndarray:

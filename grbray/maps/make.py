@@ -17,17 +17,15 @@ from grbray.instruments.agile.response import (
     Response,
 )
 from grbray.instruments.agile.rows import join_rows, pointing_history, require_window
-from grbray.instruments.agile.selection import EPOCH_MJD, standard_phasecode
+from grbray.instruments.agile.selection import standard_phasecode
 from grbray.instruments.fits_stream import Columns
 from grbray.instruments.protocol import Files, times_of
 from grbray.maps.exposure import exposure_map
 from grbray.maps.grid import GRID
+from grbray.maps.images import CLASS_G_ONLY
 from grbray.sky.directions import Field, equatorial_to_galactic, longitude_latitude, unit_vectors
 from grbray.sky.intervals import duration
-from grbray.sky.time import DAY, Instant
-
-_TT_AHEAD_AT_EPOCH = 64.184
-_CLASS_G_ONLY = 5
+from grbray.sky.time import DAY, EPOCH_MJD, TT_AHEAD, Instant
 
 
 def map_directions(events: Columns, field: Field) -> np.ndarray:
@@ -83,7 +81,7 @@ def make_maps(
     for share in (share for parts in shares.values() for share in parts):
         shared.add_history(f"read {share.file.location.rpartition('/')[2]!a}")
     counts_map = fits.PrimaryHDU(counts.astype(np.uint16).reshape(GRID.shape), shared)
-    counts_map.header.update(BUNIT="", FILTERCO=_CLASS_G_ONLY)
+    counts_map.header.update(BUNIT="", FILTERCO=CLASS_G_ONLY)
     exposure = fits.PrimaryHDU(exposure_map(field, history, response, dispersion), shared)
     exposure.header.update(BUNIT="cm**2 s sr", INDEX=PHOTON_INDEX, TZERO=0.0, SARFILE=response.name)
     exposure.header["EDPFILE"] = response.name if dispersion else "None"
@@ -117,7 +115,7 @@ def _shared_header(field: Field, tmin: float, tmax: float, phasecode: int) -> fi
     header = GRID.wcs(field).to_header()
     header.remove("MJDREF", ignore_missing=True)
     # AGILE seconds skip leap seconds, so the epoch has to move with them for TIMESYS = TT to be true.
-    tt_ahead = _TT_AHEAD_AT_EPOCH + round(Instant(tmin).fermi_met - Instant(0).fermi_met - tmin)
+    tt_ahead = TT_AHEAD + round(Instant(tmin).fermi_met - Instant(0).fermi_met - tmin)
     header.update(
         RADESYS="FK5", EQUINOX=2000.0, TELESCOP="AGILE", INSTRUME="GRID", CREATOR="grbray", PIXCENT="T"
     )

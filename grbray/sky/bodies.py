@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from grbray.sky.time import DAY, mjd_to_agile
+from grbray.sky.time import DAY, EPOCH_MJD
 
 _BODIES = {"Sun": (1.02, 0.3), "Moon": (15.4, 1.4)}  # degrees a day at most; radius and parallax in degrees
 
@@ -16,7 +16,7 @@ def bodies_near(
 
     found: list[list[str]] = [[] for _ in start]
     # The minute between the time scales does not matter here.
-    time = Time(((start + stop) / 2 - mjd_to_agile(0.0)) / DAY, format="mjd", scale="tdb")
+    time = Time(EPOCH_MJD + (start + stop) / 2 / DAY, format="mjd", scale="tdb")
     earth = get_body_barycentric("earth", time, "builtin")
     for name, (speed, size) in _BODIES.items():
         towards = get_body_barycentric(name, time, "builtin") - earth

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 DAY = 86400.0
 _EPOCH = datetime(2004, 1, 1, tzinfo=UTC)
 EPOCH_MJD = 53005
+MJD_OF_JD_ZERO = -2400000.5
+TT_AHEAD = 64.184  # seconds ahead of UTC, at Fermi's epoch and at AGILE's
 _EPOCH_MET = 1095 * DAY  # no leap second fell between the two epochs
 _EARLIEST, _LATEST = ((datetime(year, 1, 1, tzinfo=UTC) - _EPOCH).total_seconds() for year in (1960, 2100))
 # 2007 to 2035. An MJD, a Julian date, a yyyymmdd and a Unix time all lie outside.
@@ -46,7 +48,7 @@ _FORMS = (
     "write 2013-04-27T07:47:06 (UTC), '<ISO> TT', or a number after one of MJD, JD, MET, AGILE, Unix and GPS"
 )
 # Scales without leap seconds, by how far each was ahead of UTC at Fermi's epoch.
-_AHEAD = {"MET": 0.0, "GPS": 13.0, "TAI": 32.0, "TT": 64.184}
+_AHEAD = {"MET": 0.0, "GPS": 13.0, "TAI": 32.0, "TT": TT_AHEAD}
 SCALES = ("UTC", "TT", "TAI", "GPS", "TDB", "TCG", "TCB")
 
 
@@ -68,7 +70,7 @@ class Clock:
 
 CLOCKS = {
     "MJD": Clock.since(0, DAY),
-    "JD": Clock.since(-2400000.5, DAY),
+    "JD": Clock.since(MJD_OF_JD_ZERO, DAY),
     "TJD": Clock.since(40000, DAY),
     "UNIX": Clock.since(40587, 1),
     "GPS": Clock.since(44244, 1, "GPS"),
@@ -145,7 +147,7 @@ class Instant:
 
     @classmethod
     def from_mjd(cls, mjd: float) -> Self:
-        return cls(float(mjd_to_agile(mjd)))
+        return cls(float(mjd - EPOCH_MJD) * DAY)
 
     @classmethod
     def from_fermi_met(cls, met: float) -> Self:
@@ -226,10 +228,6 @@ def astropy_to_utc(time: "Time") -> NDArray[np.str_]:
             raise GrbrayError(f"a time on the scale '{time.scale}' cannot be related to UTC") from None
         except erfa.ErfaError:
             raise GrbrayError("the time is not between the years 1960 and 2100") from None
-
-
-def mjd_to_agile(mjd: ArrayLike) -> NDArray[np.float64]:
-    return (np.asarray(mjd, dtype=np.float64) - EPOCH_MJD) * DAY
 
 
 def agile_to_fermi_met(agile: ArrayLike) -> NDArray[np.float64]:

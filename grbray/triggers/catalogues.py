@@ -8,8 +8,8 @@ from functools import cache
 from grbray.errors import GrbrayError
 from grbray.sky.time import CLOCKS, DAY, Instant
 from grbray.triggers.cells import Cell, as_text, is_missing, number
-from grbray.triggers.headings import Column, column_of, roles_of
-from grbray.triggers.sheet import Row, Sheet
+from grbray.triggers.headings import Column, column_of, columns_of, roles_of
+from grbray.triggers.sheet import Row, Sheet, is_commented_out
 from grbray.triggers.sighting import (
     ASSUMED_BAT,
     ASSUMED_GBM,
@@ -41,7 +41,7 @@ def lat_name(gcn_name: str) -> str:
     return "GRB" + gcn_name.removeprefix("GRB").strip().removesuffix(".0").zfill(6)
 
 
-class _Entries:
+class _Columns:
     """A catalogue's columns by their headings, in the units, frame and scale that this copy declares."""
 
     def __init__(self, sheet: Sheet) -> None:
@@ -120,7 +120,7 @@ def _lat_sighting(name: str, time: Reading, gbm_name: str, position: Position | 
     )
 
 
-def _fermi_lat(table: _Entries, row: Row) -> Sighting:
+def _fermi_lat(table: _Columns, row: Row) -> Sighting:
     return _lat_sighting(
         lat_name(table.text(row, "gcnname")),
         table.time(row, "grbmet", "grbdate"),
@@ -129,7 +129,7 @@ def _fermi_lat(table: _Entries, row: Row) -> Sighting:
     )
 
 
-def _heasarc_lat(table: _Entries, row: Row) -> Sighting:
+def _heasarc_lat(table: _Columns, row: Row) -> Sighting:
     gcn_name = table.text(row, "gcn_name")
     return _lat_sighting(
         lat_name(gcn_name) if gcn_name else table.text(row, "name"),
@@ -146,7 +146,7 @@ def _time_in_gbm_name(name: re.Match[str]) -> Reading:
     return Reading(time, 1.5 * _GBM_NAME_STEP if name[5] == "999" else _GBM_NAME_STEP)
 
 
-def _fermi_gbm(table: _Entries, row: Row) -> Sighting:
+def _fermi_gbm(table: _Columns, row: Row) -> Sighting:
     written = [text for heading in ("trigger_name", "name") if (text := table.text(row, heading))]
     names = [name for text in written if (name := _GBM_NAME.fullmatch(text))]
     if not names:
@@ -173,7 +173,7 @@ def _fermi_gbm(table: _Entries, row: Row) -> Sighting:
     )
 
 
-def _swift_bat(table: _Entries, row: Row) -> Sighting:
+def _swift_bat(table: _Columns, row: Row) -> Sighting:
     time, error = table.time(row, "trig_time_utc"), table.radius(row, "image_position_err", 1 / 60)
     return Sighting(
         table.text(row, "grbname"),
@@ -185,7 +185,7 @@ def _swift_bat(table: _Entries, row: Row) -> Sighting:
     )
 
 
-def _swift_table(table: _Entries, row: Row) -> Sighting:
+def _swift_table(table: _Columns, row: Row) -> Sighting:
     name, trigger = lat_name(table.text(row, "grb")), table.text(row, "trigger number")
     time = table.time(row, "time", name=name[:9])
     # Where another mission found the burst, the BAT columns hold that mission's position.
@@ -205,7 +205,7 @@ def _swift_table(table: _Entries, row: Row) -> Sighting:
     return Sighting(name, NameRank.GCN, time.earliest, uncertainty, position, _swift_identifier(trigger))
 
 
-def _grbweb(table: _Entries, row: Row) -> Sighting:
+def _grbweb(table: _Columns, row: Row) -> Sighting:
     error, by_gbm = table.radius(row, "pos_error"), table.text(row, "gbm_located").lower() in ("true", "1")
     if by_gbm and error <= 0:
         position = table.position(row, ("ra", "decl"), 0, 0.68, GBM, ASSUMED_GBM)
@@ -225,7 +225,7 @@ def _grbweb(table: _Entries, row: Row) -> Sighting:
 @dataclass(frozen=True)
 class Catalogue:
     needed: tuple[str, ...]  # patterns of headings, of which the first holds the burst's name
-    read: Callable[[_Entries, Row], Sighting]
+    read: Callable[[_Columns, Row], Sighting]
     # Users' tables have HEASARC's headings too, so these also need names in GBM's style.
     by_heasarc: bool = False
 
@@ -235,7 +235,7 @@ class Catalogue:
             return False
         if not (self.by_heasarc and sheet.rows):
             return True
-        errors = roles_of([column_of(*pair) for pair in enumerate(sheet.fields)]).get("error", [])
+        errors = roles_of(columns_of(sheet.fields)).get("error", [])
         names = [str(row[headings.index(self.needed[0])]) for row in sheet.rows]
         in_style = sum(bool(_GBM_NAME.fullmatch(name)) for name in names) > len(names) / 2
         return in_style and ("error_radius" in headings or not errors)
@@ -259,10 +259,10 @@ _CATALOGUES = (
 
 class CatalogueTable:
     def __init__(self, catalogue: Catalogue, sheet: Sheet) -> None:
-        self.sheet, self._catalogue, self._entries = sheet, catalogue, _Entries(sheet)
+        self.sheet, self._catalogue, self._columns = sheet, catalogue, _Columns(sheet)
 
     def name(self, row: Row) -> str:
-        return self._entries.text(row, self._catalogue.needed[0])
+        return self._columns.text(row, self._catalogue.needed[0])
 
     def reads(self, heading: str) -> bool:
         return bool(
@@ -270,9 +270,9 @@ class CatalogueTable:
         )
 
     def read(self, row: Row) -> Sighting:
-        if str(row[0]).startswith("#"):
+        if is_commented_out(row):
             raise GrbrayError("commented out")
-        return self._catalogue.read(self._entries, row)
+        return self._catalogue.read(self._columns, row)
 
 
 def recognise(sheet: Sheet) -> CatalogueTable | None:

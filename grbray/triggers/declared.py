@@ -1,38 +1,35 @@
-"""Astropy's tables as sheets, with the units, time scale, epoch and frame that their files declare."""
+"""The time scale, epoch and frame that FITS keywords and VOTables declare."""
 
+import io
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from datetime import date, time
 from typing import Any
 
 import numpy as np
 from astropy import units
-from astropy.coordinates import FK5, ICRS, BaseCoordinateFrame, SkyCoord
+from astropy.io import fits
 from astropy.io.votable.tree import CooSys, TimeSys, VOTableFile
-from astropy.table import Table
-from astropy.time import Time, TimeDelta
+from astropy.table import Column, Table
 
 from grbray.errors import GrbrayError
-from grbray.sky.time import CLOCKS, DAY, EPOCH_MJD, SCALES, Clock, Instant, astropy_to_utc
-from grbray.triggers.cells import Cell, number
-from grbray.triggers.sheet import Declared, Field, Sheet
+from grbray.sky.time import (
+    CLOCKS,
+    DAY,
+    EPOCH_MJD,
+    MJD_OF_JD_ZERO,
+    SCALES,
+    TT_AHEAD,
+    Clock,
+    Instant,
+)
+from grbray.triggers.cells import number
+from grbray.triggers.sheet import Declared
 
-_MJD_OF_JD_ZERO = -2400000.5
-_FERMI_EPOCH = 51910 + 64.184 / DAY  # MJD, TT
+_FERMI_EPOCH = 51910 + TT_AHEAD / DAY  # MJD, TT
 _FIRST_LEAP_MJD = 41317
 _SCALE_NAMES = {"TDT": "TT", "ET": "TT", "IAT": "TAI", "GMT": "UTC", "UT": "UTC"}
 _NEAR_EARTH = ("TOP", "GEO", "LOC", "SAT", "UNK")  # as FITS, by three letters
-
-
-def j2000(place: SkyCoord | BaseCoordinateFrame) -> tuple[np.ndarray, np.ndarray]:
-    """RA and Dec in degrees. ICRS passes for J2000, from which it differs by 0.03 arcseconds."""
-    try:
-        sky = SkyCoord(place)
-        if not isinstance(sky.frame, ICRS):
-            sky = sky.transform_to(FK5(), merge_attributes=False)
-        return sky.spherical.lon.deg, sky.spherical.lat.deg
-    except Exception as error:  # each frame has its own ways to lack a time or a site
-        raise GrbrayError(f"cannot turn the coordinates into J2000: {error}") from error
 
 
 def declared_by_keywords(keywords: Mapping[str, Any]) -> Declared:
@@ -55,7 +52,7 @@ def _keyword_clock(keys: dict[str, Any], scale: str) -> Clock | None:
     if "MJDREFI" in keys or "MJDREF" in keys:
         mjd = total("MJDREFI", "MJDREFF") if "MJDREFI" in keys else total("MJDREF")
     elif "JDREFI" in keys or "JDREF" in keys:
-        mjd = _MJD_OF_JD_ZERO + (total("JDREFI", "JDREFF") if "JDREFI" in keys else total("JDREF"))
+        mjd = MJD_OF_JD_ZERO + (total("JDREFI", "JDREFF") if "JDREFI" in keys else total("JDREF"))
     elif "DATEREF" in keys:
         mjd = Instant.from_utc(str(keys["DATEREF"])).mjd
     else:
@@ -121,9 +118,9 @@ def tables_of_votable(document: VOTableFile) -> Iterator[Table]:
 
 def _time_system(system: TimeSys) -> Declared:
     scale = _scale(system.timescale or "", system.refposition)
-    origin = {"MJD-origin": -_MJD_OF_JD_ZERO, "JD-origin": 0.0}.get(system.timeorigin, system.timeorigin)
+    origin = {"MJD-origin": -MJD_OF_JD_ZERO, "JD-origin": 0.0}.get(system.timeorigin, system.timeorigin)
     return Declared(
-        scale, None if origin is None else Clock.since(origin + _MJD_OF_JD_ZERO, DAY, scale or "UTC")
+        scale, None if origin is None else Clock.since(origin + MJD_OF_JD_ZERO, DAY, scale or "UTC")
     )
 
 
@@ -131,7 +128,45 @@ def _coordinate_system(system: CooSys) -> Declared:
     return Declared(frame=_frame(system.system or "", system.equinox))
 
 
-def declared_for_column(scale: str, place: str | None, paired: bool) -> Declared:
+def tables_of_fits(content: bytes) -> Iterator[Table]:
+    hdus = fits.open(io.BytesIO(content), character_as_bytes=False)
+    for hdu in hdus:
+        if not isinstance(hdu, fits.BinTableHDU | fits.TableHDU):
+            continue
+        table = Table.read(hdu, character_as_bytes=False)
+        if "FORMATV" in table.meta:
+            for name in [name for name in table.colnames if table[name].dtype.kind == "U"]:
+                table[name] = [_unescaped(text) for text in np.ma.filled(table[name], "")]
+        table.meta["declared"] = declared_by_keywords({**hdus[0].header, **hdu.header})
+        for index, column in enumerate(hdu.columns, 1):
+            if column.name in table.colnames:
+                _describe(table, column, hdu.header, index)
+        yield table
+
+
+def _describe(table: Table, column: fits.Column, header: fits.Header, index: int) -> None:
+    """Keep what a FITS header says of one column."""
+    name, scale = column.name, str(column.coord_type or "").upper()
+    if isinstance(table[name], Column):
+        table[name].description = table[name].description or header.get(f"TCOMM{index}")
+        table[name].meta["ucd"] = header.get(f"TUCD{index}", table[name].meta.get("ucd", ""))
+    paired = table[name].shape[1:] == (2,)
+    declared = _declared_for_column(scale, column.time_ref_pos or header.get("TREFPOS"), paired)
+    if declared.scale:
+        if paired:
+            table[name] = Column(
+                np.ma.filled(table[name], np.nan).sum(axis=1), unit="d", meta={"ucd": "time.epoch"}
+            )
+        table[name].meta["declared"] = declared
+
+
+def _unescaped(text: str) -> str:
+    """Undo the escapes with which `write_table` fits other characters into ASCII."""
+    escape = r"\\(?:x[89a-f][0-9a-f]|u[0-9a-f]{4}|U000[0-9a-f]{5})"
+    return re.sub(escape, lambda match: chr(int(match[0][2:], 16)), text)
+
+
+def _declared_for_column(scale: str, place: str | None, paired: bool) -> Declared:
     """A FITS column's own time scale. Astropy writes a Time as a pair of numbers that add up to a JD."""
     known = _SCALE_NAMES.get(scale, scale) in SCALES
     stated = _scale(scale, place) if known else ""
@@ -143,70 +178,3 @@ def in_steps_of(clock: Clock, step: float) -> Clock:
     if clock.step == DAY:
         return _clock(EPOCH_MJD + clock.zero / DAY, step, clock.scale)
     return replace(clock, step=step)
-
-
-def sheet_from_table(table: Table) -> Sheet:
-    columns = [pair for name in table.colnames for pair in _columns(table[name], name)]
-    rows = list(zip(*(cells for _, cells in columns), strict=True))
-    comments = table.meta.get("comments", [])
-    remarks = "\n".join(map(str, comments)) if isinstance(comments, list) else str(comments)
-    declared = _own(table.meta) or declared_by_keywords(table.meta)
-    return Sheet([field for field, _ in columns], list(rows), declared, remarks)
-
-
-def _own(meta: Mapping[str, Any]) -> Declared | None:
-    return declared if isinstance(declared := meta.get("declared"), Declared) else None
-
-
-def _columns(column: Any, name: str) -> Iterator[tuple[Field, list[Cell]]]:
-    if column.ndim != 1:
-        return
-    if isinstance(column, SkyCoord):
-        for axis, angles in zip(("ra", "dec"), j2000(column), strict=True):
-            field = Field(
-                f"{name}.{axis}", degrees=1.0, ucd=f"pos.eq.{axis}", declared=Declared(frame="J2000")
-            )
-            yield field, _cells(angles)
-    elif isinstance(column, Time):
-        yield Field(name, ucd="time.epoch", declared=Declared("UTC")), astropy_to_utc(column).tolist()
-    else:
-        column = column.to("s") if isinstance(column, TimeDelta) else column
-        meta, values = column.info.meta or {}, np.asarray(column)
-        narrow = values.dtype.kind == "f" and values.itemsize < 8
-        field = Field(
-            name,
-            resolution=float(np.spacing(np.abs(values[np.isfinite(values)]).max(initial=0))) if narrow else 0,
-            description=str(column.info.description or ""),
-            ucd=str(meta.get("ucd", "")),
-            declared=_own(meta) or declared_by_keywords(meta),
-        )
-        yield _with_unit(field, getattr(column, "unit", None)), _cells(column)
-
-
-def _with_unit(field: Field, unit: units.UnitBase | None) -> Field:
-    if unit is not None and unit.is_equivalent("deg"):
-        return replace(field, degrees=unit.to("deg"))
-    if unit is not None and unit.is_equivalent("s"):
-        return replace(field, seconds=unit.to("s"))
-    return replace(field, unit=str(unit or ""))
-
-
-def _cells(column: Any) -> list[Cell]:
-    values = np.asarray(column)
-    if values.dtype.kind == "f" and values.itemsize < 8:
-        values = values.astype(str).astype(float)  # 109.46 and not 109.459999
-    cells = (values.astype(str) if values.dtype.kind == "M" else values).tolist()
-    masked = np.broadcast_to(getattr(column, "mask", False), values.shape).tolist()
-    return ["" if hidden else as_cell(cell) for cell, hidden in zip(cells, masked, strict=True)]
-
-
-def as_cell(value: object) -> Cell:
-    if isinstance(value, int | float):
-        return value
-    if isinstance(value, bytes):
-        return value.decode(errors="replace").strip()
-    if isinstance(value, units.Quantity | Time) and value.isscalar:
-        return str(astropy_to_utc(value)) + "Z" if isinstance(value, Time) else str(value)
-    return (
-        value.isoformat() if isinstance(value, date | time) else "" if value is None else str(value).strip()
-    )

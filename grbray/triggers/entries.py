@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
-from typing import Any, TypeAlias
+from typing import TypeAlias
 from xml.etree.ElementTree import Element
 
 from astropy.table import Table
@@ -12,13 +12,13 @@ from grbray import storage
 from grbray.errors import GrbrayError
 from grbray.sky.time import Instant
 from grbray.triggers import catalogues, files, grids, json_notices, skymaps, text_notices
+from grbray.triggers.astropy_tables import sheet_from_table
 from grbray.triggers.catalogues import CatalogueTable
-from grbray.triggers.declared import as_cell, sheet_from_table
-from grbray.triggers.headings import SUGGESTION, Choices
+from grbray.triggers.headings import SUGGESTION, Choices, columns_of
 from grbray.triggers.notices import Notice
 from grbray.triggers.sheet import Field, Sheet
 from grbray.triggers.sighting import Rejection, Sighting
-from grbray.triggers.user_table import UserTable, columns_of, is_own, is_user_table
+from grbray.triggers.user_table import UserTable, is_own, is_user_table
 from grbray.triggers.voevents import from_voevent
 
 Entry: TypeAlias = Sighting | Notice | Rejection
@@ -33,7 +33,7 @@ class EntryReader:
     def read(self, source: storage.Location | Table, origin: str, in_folder: bool) -> Sequence[Entry]:
         label = PurePath(origin).name
         if isinstance(source, Table):
-            return self._from_sheets(self._sheets(source), label, origin)
+            return self._from_sheets([sheet_from_table(source)], label, origin)
         if in_folder and not storage.is_remote(origin) and not Path(origin).is_file():
             return [Rejection(label, label, "not a file, or a link that leads to none")]
         content = files.load(source)
@@ -44,7 +44,7 @@ class EntryReader:
             return [notice]
         if notices := self._notices(content, label, origin):
             return notices
-        sheets = self._sheets(content)
+        sheets = files.sheets_in(content, self.is_header)
         if in_folder and sheets and _lists_rejections(sheets[0]):
             return []
         if not sheets:
@@ -78,24 +78,12 @@ class EntryReader:
             for number, fields in enumerate(content, 1)
         ]
 
-    def _is_header(self, fields: list[Field]) -> bool:
+    def is_header(self, fields: list[Field]) -> bool:
         sheet = Sheet(fields, [])
         return len(fields) > 2 and (self._lists_triggers(sheet) or _lists_rejections(sheet))
 
     def _lists_triggers(self, sheet: Sheet) -> bool:
         return is_user_table(sheet, self.choices) or bool(catalogues.recognise(sheet))
-
-    def _sheets(self, content: files.Content | grids.Grid) -> list[Sheet]:
-        if isinstance(content, Table):
-            return [sheet_from_table(content)]
-        if isinstance(content, str):
-            return grids.sheets_from_text(content, self._is_header)
-        if isinstance(content, grids.Grid):
-            return grids.sheets_from_grid(content, self._is_header)
-        if isinstance(content, list):
-            return [_sheet_from_objects(content)]
-        parts = content if isinstance(content, tuple) else ()
-        return [sheet for part in parts for sheet in self._sheets(part)]
 
     def _from_sheets(self, sheets: list[Sheet], label: str, origin: str) -> list[Sighting | Rejection]:
         # Beside its triggers, a file may hold tables of other things.
@@ -112,24 +100,15 @@ class EntryReader:
         return found
 
     def _table(self, sheet: Sheet) -> UserTable | CatalogueTable:
-        named = self.choices.among(columns_of(sheet))
+        named = self.choices.among(columns_of(sheet.fields))
         catalogue = None if is_own(sheet) else catalogues.recognise(sheet)
         # Naming the columns that a catalogue is read by does not make it another table.
         if catalogue and all(catalogue.reads(heading) for _, heading in self.choices.named if named):
             self.choices_used |= bool(named)
             return catalogue
         table = UserTable(sheet, self.choices)
-        self.choices_used |= table.has_named_columns
+        self.choices_used |= bool(table.named)
         return table
-
-
-def _sheet_from_objects(objects: list[Any]) -> Sheet:
-    if not all(isinstance(one, dict) for one in objects):
-        raise GrbrayError("the JSON is neither GCN notices nor a list of rows")
-    keys = list(dict.fromkeys(key for one in objects for key in one))
-    if len(keys) * len(objects) > grids.MAX_CELLS:
-        raise GrbrayError(f"more than the limit of {grids.MAX_CELLS} cells")
-    return Sheet([Field(key) for key in keys], [[as_cell(one.get(key)) for key in keys] for one in objects])
 
 
 def _read_rows(table: UserTable | CatalogueTable, label: str, origin: str) -> Iterator[Sighting | Rejection]:
@@ -152,7 +131,7 @@ def is_own_output(location: storage.Location) -> bool:
     content = files.load(location)
     if isinstance(content, str) and content.startswith("\\begin{table*}"):
         return True
-    sheets = EntryReader(Choices())._sheets(content)
+    sheets = files.sheets_in(content, EntryReader(Choices()).is_header)
     if len(sheets) != 1 or _lists_rejections(sheets[0]):
         return len(sheets) == 1
     headings = [field.bare for field in sheets[0].fields]

@@ -1,6 +1,5 @@
 """Folders of triggers, which may also hold what grbray writes."""
 
-import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -8,10 +7,6 @@ from pathlib import Path
 from grbray import storage
 from grbray.errors import GrbrayError
 from grbray.triggers.entries import is_own_output
-
-
-def _real(location: storage.Location) -> str:
-    return os.path.realpath(storage.absolute(location))
 
 
 def _members(folder: storage.Location) -> list[str]:
@@ -28,21 +23,26 @@ def _members(folder: storage.Location) -> list[str]:
 
 def inputs_in(folder: storage.Location, outputs: Sequence[storage.Location]) -> list[str]:
     """The files directly in a folder, except hidden ones and the caller's own outputs."""
-    written = {_real(output) for output in outputs}
-    if _real(folder) in written:
+    written = {storage.real_path(output) for output in outputs}
+    if storage.real_path(folder) in written:
         raise GrbrayError(
             f"{folder} holds the triggers, so a rerun would read its results: write them elsewhere"
         )
-    if not (paths := [path for path in _members(folder) if _real(path) not in written]):
+    if not (paths := [path for path in _members(folder) if storage.real_path(path) not in written]):
         raise GrbrayError(f"{folder}: the folder holds no files of triggers")
     return paths
 
 
 def require_spared(sources: Sequence[storage.Location], outputs: Iterable[storage.Location]) -> None:
     """Refuse an output that would replace a user's file in a folder of triggers."""
-    members = {_real(path) for source in sources if storage.is_folder(source) for path in _members(source)}
+    members = {
+        storage.real_path(path)
+        for source in sources
+        if storage.is_folder(source)
+        for path in _members(source)
+    }
     for output in outputs:
-        if _real(output) in members and storage.exists(output):
+        if storage.real_path(output) in members and storage.exists(output):
             with suppress(GrbrayError):
                 if is_own_output(output):
                     continue

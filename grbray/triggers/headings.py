@@ -136,6 +136,10 @@ def _parse(heading: str) -> tuple[str, tuple[str, ...]]:
     return stem or ("" if names_clock else "?"), (*stated, *_WORD.findall("".join(bracketed)))
 
 
+def columns_of(fields: list[Field]) -> list[Column]:
+    return [column_of(index, field) for index, field in enumerate(fields)]
+
+
 def column_of(index: int, field: Field) -> Column:
     stem, words = _parse(field.heading)
     unit = field.unit.strip('"') or field.unit  # VizieR quotes its notations

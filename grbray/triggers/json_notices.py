@@ -7,10 +7,11 @@ from typing import Any
 from grbray.errors import GrbrayError
 from grbray.sky.time import Instant
 from grbray.triggers import missions, skymaps
+from grbray.triggers.astropy_tables import as_cell
 from grbray.triggers.cells import is_missing, number
-from grbray.triggers.declared import as_cell
+from grbray.triggers.healpix_files import decode_map
 from grbray.triggers.missions import BURST, Instrument, has_word
-from grbray.triggers.notices import Notice, time_of_issue
+from grbray.triggers.notices import Notice, Precedence, kind_of, time_of_issue
 from grbray.triggers.sighting import GBM, LVK, Position
 
 _MARKS = {"$schema", "alert_type", "alert_tense", "alert_datetime", "ra_dec_error", "healpix_file"}
@@ -36,7 +37,7 @@ def is_notice(fields: Any) -> bool:
 def from_json(fields: Any, source: str, address: str, time: Instant | None = None) -> Notice:
     """`address` is where a map inside the notice can be found again, and `time` overrules its time."""
     if not isinstance(fields, dict):
-        return Notice(source, Instrument(""), "", "alert", (0, 0, 0, False), problem="not a GCN notice")
+        return Notice(source, Instrument(""), "", "alert", Precedence(), problem="not a GCN notice")
     if "superevent_id" in fields:
         notice = _superevent(fields, source)
         written = fields["event"].get("time") if isinstance(fields.get("event"), dict) else None
@@ -58,9 +59,9 @@ def from_json(fields: Any, source: str, address: str, time: Instant | None = Non
 
 def _superevent(fields: dict[str, Any], source: str) -> Notice:
     name, is_retraction = str(fields["superevent_id"]), str(fields.get("alert_type")).lower() == "retraction"
-    kind = "test" if name.startswith(("M", "T")) else "retraction" if is_retraction else "alert"
-    sequence = (0, 0, time_of_issue(fields.get("time_created")), False)
-    return Notice(source, Instrument(LVK), name, kind, sequence, title=name)  # type: ignore[arg-type]
+    kind = kind_of(name.startswith(("M", "T")), is_retraction)  # mock and test events
+    precedence = Precedence(issued=time_of_issue(fields.get("time_created")))
+    return Notice(source, Instrument(LVK), name, kind, precedence, title=name)
 
 
 def _gcn_notice(fields: dict[str, Any], source: str) -> Notice:
@@ -92,8 +93,10 @@ def _gcn_notice(fields: dict[str, Any], source: str) -> Notice:
         source,
         instrument,
         trigger,
-        "test" if is_test else "retraction" if step == "retraction" else "alert",
-        (missions.stage(label), record, time_of_issue(text("alert_datetime")), step not in ("", "initial")),
+        kind_of(is_test, step == "retraction"),
+        Precedence(
+            missions.stage(label), record, time_of_issue(text("alert_datetime")), step not in ("", "initial")
+        ),
         problem=problem or missions.type_problem(f"{topic} {label}"),
         verdict=verdict,
     )
@@ -101,7 +104,7 @@ def _gcn_notice(fields: dict[str, Any], source: str) -> Notice:
 
 def _position(fields: dict[str, Any], instrument: Instrument, address: str) -> Position | None:
     if encoded := skymaps.encoded_map(fields):
-        return skymaps.position_of(skymaps.decoded(encoded).sky, instrument, address)
+        return skymaps.position_of(decode_map(encoded).sky, instrument, address)
     if fields.get("ra") is None and fields.get("dec") is None:
         return None
     # An ellipse is two axes, in either order, and an angle.

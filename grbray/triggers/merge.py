@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from grbray.sky.directions import unit_vectors
+from grbray.sky.directions import separations, unit_vectors
 from grbray.sky.time import DAY
 from grbray.triggers.catalogues import GRBWEB_GBM
 from grbray.triggers.sighting import GBM, LVK, OTHER_MAP, WITH_SYSTEMATIC, Position, Rejection, Sighting
@@ -100,7 +100,7 @@ class _Places:
 
     def offsets(self, one: int, others: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
         """Degrees between positions, and the most that one burst could explain. Without one, 180 and 0."""
-        offsets = np.degrees(np.arccos(np.clip(self._vectors[others] @ self._vectors[one], -1, 1)))
+        offsets = separations(self._vectors[others], self._vectors[one])
         margins = np.maximum(self._margins[others], self._margins[one])
         tolerances = margins + 3 * np.hypot(self._sigmas[others], self._sigmas[one])
         return np.fmin(offsets, 180), np.fmax(tolerances, 0)

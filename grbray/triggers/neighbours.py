@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from grbray.errors import GrbrayError
-from grbray.triggers.cells import DEGREES_IN, Cell, as_text, is_missing, plain_marks
+from grbray.triggers.cells import DEGREES_IN, as_text, is_missing
 from grbray.triggers.headings import (
     CLOCK_WORDS,
     FRAME_WORDS,
@@ -15,22 +15,9 @@ from grbray.triggers.headings import (
     Column,
     qualifiers,
 )
-from grbray.triggers.sheet import Field, Sheet
+from grbray.triggers.parts import DEC, MINUTES, SECONDS, squeezed
+from grbray.triggers.sheet import Sheet, is_commented_out
 
-_MINUTES, _SECONDS = "(m|mm|min|minutes?|am|arcmin|')", '(s|ss|sec|seconds?|as|arcsec|")'
-_DEC = "(de|dec|decl)"
-# A whole quantity, and the headings of its parts. The first two are needed.
-_PARTS = {
-    "ra": ("ra(h|hh|hr|hours?|d|deg)?", f"ra{_MINUTES}", f"ra{_SECONDS}"),
-    "dec": (
-        f"{_DEC}(d|dd|deg|degrees?|°)?",
-        f"{_DEC}{_MINUTES}",
-        f"{_DEC}{_SECONDS}",
-        f"{_DEC}(-|sign|sgn)|sign",
-    ),
-    "date": ("year|yyyy|yr|obsy", "month|mon|obsm", "day|obsd"),
-    "time": ("hour|hh|hr", "minute|min|mm", "second|sec|ss"),
-}
 # Columns whose one value qualifies other columns, by their roles.
 _MODIFIERS = {
     r"time ?(sys|system|scale|zone|format|unit|standard)|tz|utc ?offset": ("time", "date"),
@@ -48,7 +35,7 @@ _TELLING_VALUES = {
 }
 _USABLE = {*CLOCK_WORDS, *SCALE_WORDS, *FRAME_WORDS, *DEGREES_IN, *SECONDS_IN, "iso", "isot", "hms", "dms"}
 _FRAGMENT = re.compile(
-    rf"|unnamed:?\d+|column\d+|{_MINUTES}|{_SECONDS}|ms|msec|milli\w*|micro\w*|us|ns|\w*frac\w*|sign|am/?pm"
+    rf"|unnamed:?\d+|column\d+|{MINUTES}|{SECONDS}|ms|msec|milli\w*|micro\w*|us|ns|\w*frac\w*|sign|am/?pm"
     r"|(time|t0?)?offset"
 )
 _ERROR_WORD = re.compile(
@@ -66,43 +53,6 @@ _STATEMENTS = {
     "ra": r"(?i)\b(B? ?1950|FK4|radians?|decimal hours|in hours)\b",
     "error": r"(?i)\b(arc ?-?(min|sec)\w*|radians?|mas)\b",
 }
-
-
-def _squeezed(heading: str) -> str:
-    text = re.sub(r"j2000(\.0)?|[\s_.()\[\]]", "", plain_marks(heading).lower())
-    return re.sub(r"-(?=.)", "", text)
-
-
-def with_parts_joined(sheet: Sheet) -> Sheet:
-    """One column for an angle or a time that is spread over several, such as RAh, RAm and RAs."""
-    for whole, patterns in _PARTS.items():
-        names = [_squeezed(field.heading) for field in sheet.fields]
-        places = [
-            next((i for i, name in enumerate(names) if re.fullmatch(one, name)), -1) for one in patterns
-        ]
-        if min(places[:2]) < 0:
-            continue
-        first = sheet.fields[places[0]]
-        notation = "dms" if re.fullmatch("rad(eg)?", names[places[0]]) else ""
-        field = Field(whole, notation, description=first.description, declared=first.declared)
-        kept = [i for i in range(len(names)) if i not in places]
-        rows = [
-            [*(row[i] for i in kept), _joined(whole, [row[i] if i >= 0 else None for i in places])]
-            for row in sheet.rows
-        ]
-        sheet = replace(sheet, fields=[*(sheet.fields[i] for i in kept), field], rows=list(rows))
-    return sheet
-
-
-def _joined(whole: str, parts: list[Cell | None]) -> str:
-    texts = [as_text(part) for part in parts[:3] if part is not None]
-    if whole == "date":
-        return "-".join(texts)
-    if whole == "dec" and parts[3] is not None:
-        texts[0] = as_text(parts[3]) + texts[0]
-    elif whole == "dec" and parts[0] == 0 and not isinstance(parts[0], float):
-        return f"{':'.join(texts)} of unknown sign"  # a whole number cannot hold -0
-    return ":".join([texts[0], *(re.sub(r"^(?=\d(?!\d))", "0", text) for text in texts[1:])])
 
 
 def with_modifiers(
@@ -126,7 +76,7 @@ def with_modifiers(
 
 
 def _values(column: Column, sheet: Sheet) -> set[str]:
-    rows = (row for row in sheet.rows if not str(row[0]).startswith("#"))
+    rows = (row for row in sheet.rows if not is_commented_out(row))
     return {as_text(row[column.index]) for row in rows if not is_missing(row[column.index])}
 
 
@@ -156,12 +106,12 @@ def refuse_fragments(roles: dict[str, list[Column]], unused: list[Column], sheet
         one.index: one for role in ("ra", "dec", "l", "b", "time", "date") for one in roles.get(role, [])
     }
     for column in unused:
-        name, owner = _squeezed(column.heading), before.get(column.index - 1)
+        name, owner = squeezed(column.heading), before.get(column.index - 1)
         if not any(re.fullmatch(r"[-+\d.,]+|[AaPp][Mm]|[NnSs]", cell) for cell in _values(column, sheet)):
             continue
         if owner and _FRAGMENT.fullmatch(name):
             raise _not_understood(column, f"may be a part of '{owner.heading}'")
-        if re.fullmatch(rf"(ra|{_DEC}|time)({_MINUTES}|{_SECONDS}|ms|-|sign|frac\w*)|hemisphere", name):
+        if re.fullmatch(rf"(ra|{DEC}|time)({MINUTES}|{SECONDS}|ms|-|sign|frac\w*)|hemisphere", name):
             raise _not_understood(column, "may be a part of a time or position")
 
 
@@ -182,10 +132,10 @@ def refuse_unread_errors(error: Column | None, unused: list[Column], columns: li
                 f"'{error.heading}' may be the error of '{before.heading}': "
                 f"give --columns 'error={error.heading}' or 'ignore={error.heading}'"
             )
-    others = {_squeezed(one.field.bare) for one in unused}
+    others = {squeezed(one.field.bare) for one in unused}
     for column in unused:
         name = column.field.bare
-        of = _squeezed(_ERROR_WORD.sub("", name))
+        of = squeezed(_ERROR_WORD.sub("", name))
         if _OTHER_QUANTITY.search(of) or (of in others and _ERROR_WORD.search(name) and of):
             continue
         small = {"arcmin", "arcsec"} & {*column.words} or (column.field.degrees or 1) < 1

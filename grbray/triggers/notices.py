@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple, TypeAlias
 
 from scipy.cluster.hierarchy import DisjointSet
 
@@ -13,14 +13,25 @@ from grbray.sky.time import DAY, Instant
 from grbray.triggers.missions import BURST, Instrument
 from grbray.triggers.sighting import GBM, Identifier, NameRank, Position, Rejection, Sighting, name_from_time
 
+Kind: TypeAlias = Literal["alert", "test", "retraction"]
+
+
+class Precedence(NamedTuple):
+    """Of two notices on one trigger, the greater is the later word."""
+
+    stage: int = 0
+    record: int = 0
+    issued: float = 0.0  # AGILE seconds
+    is_update: bool = False
+
 
 @dataclass(frozen=True)
 class Notice:
     source: str
     instrument: Instrument
     trigger: str  # empty if the notice has no number
-    kind: Literal["alert", "test", "retraction"]
-    sequence: tuple[int, float, float, bool]  # stage, record number, time of issue, whether an update
+    kind: Kind
+    precedence: Precedence
     time: Instant | None = None
     time_uncertainty: float = 0.0
     position: Position | None = None
@@ -48,6 +59,10 @@ class Notice:
         return replace(self, time=time, time_uncertainty=uncertainty, position=position)
 
 
+def kind_of(is_test: bool, is_retraction: bool) -> Kind:
+    return "test" if is_test else "retraction" if is_retraction else "alert"
+
+
 def time_of_issue(text: object) -> float:
     """It only orders notices, so one that cannot be read counts as the oldest."""
     with suppress(GrbrayError):
@@ -57,7 +72,7 @@ def time_of_issue(text: object) -> float:
 
 def resolve(notices: Iterable[Notice]) -> tuple[list[Sighting], list[Rejection], dict[str, str]]:
     """The latest word on each trigger, the notices set aside, and why named triggers are void."""
-    notices = sorted(set(notices), key=lambda notice: (notice.sequence, repr(notice)), reverse=True)
+    notices = sorted(set(notices), key=lambda notice: (notice.precedence, repr(notice)), reverse=True)
     rejections = [Rejection(one.source, one.name, "test notice") for one in notices if one.kind == "test"]
     sightings = []
     void: dict[str, str] = {}
@@ -67,13 +82,9 @@ def resolve(notices: Iterable[Notice]) -> tuple[list[Sighting], list[Rejection],
             verdict = "retracted"
         by_instrument = defaultdict(list)
         for notice in trigger:
-            reason = (
-                "retraction"
-                if notice.kind == "retraction"
-                else verdict
-                if verdict != BURST
-                else notice.problem
-            )
+            reason = notice.problem if verdict == BURST else verdict
+            if notice.kind == "retraction":
+                reason = "retraction"
             if reason:
                 rejections.append(Rejection(notice.source, notice.name, reason))
             else:

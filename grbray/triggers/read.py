@@ -16,8 +16,8 @@ from grbray.sky.directions import equatorial_to_galactic, longitude_latitude, un
 from grbray.sky.time import Instant
 from grbray.tables import printable
 from grbray.triggers import files, folders, notices
+from grbray.triggers.astropy_tables import as_cell, j2000
 from grbray.triggers.cells import degrees
-from grbray.triggers.declared import as_cell, j2000
 from grbray.triggers.entries import EntryReader
 from grbray.triggers.headings import Choices
 from grbray.triggers.merge import merge

@@ -44,3 +44,7 @@ class Sheet:
     declared: Declared = Declared()  # for the columns that say nothing else
     remarks: str = ""  # titles and comments
     faults: dict[int, str] = field(default_factory=dict)  # by row
+
+
+def is_commented_out(row: Row) -> bool:
+    return str(row[0]).startswith("#")

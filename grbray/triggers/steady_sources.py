@@ -1,7 +1,6 @@
 """A catalogue of steady sources, to name those that could be behind a detection."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,14 +8,11 @@ from astropy.table import Table
 
 from grbray import storage
 from grbray.errors import GrbrayError
-from grbray.instruments.fits_stream import DamagedFile, open_fits
 from grbray.sky.directions import separations, unit_vectors
 from grbray.triggers import files
 from grbray.triggers.cells import as_text, is_missing
-from grbray.triggers.declared import sheet_from_table
-from grbray.triggers.grids import sheets_from_text
-from grbray.triggers.headings import Column, column_of
-from grbray.triggers.sheet import Field, Row, Sheet
+from grbray.triggers.headings import Column, columns_of
+from grbray.triggers.sheet import Field, Row, Sheet, is_commented_out
 from grbray.triggers.table_positions import AngleColumn, PositionColumns
 
 # Matched against a heading without its unit and punctuation. Earlier spellings are preferred.
@@ -50,10 +46,9 @@ def read_sources(path: storage.Location) -> SteadySources:
     """A LAT catalogue such as 4FGL, or any table of names and positions. A bad row is an error."""
     with files.naming(path):
         content = files.load(path)
-        first = content[0] if isinstance(content, tuple) else content
-        if isinstance(first, Table):
-            return _sources(sheet_from_table(_with_extensions(first, path)))
-        sheets = sheets_from_text(first, _is_header) if isinstance(first, str) else []
+        if isinstance(content, tuple) and isinstance(content[0], Table):
+            content = _with_extensions(content[0], [one for one in content if isinstance(one, Table)])
+        sheets = files.sheets_in(content, _is_header)
         return _sources(sheets[0] if sheets else Sheet([], []))
 
 
@@ -61,34 +56,25 @@ def _is_header(fields: list[Field]) -> bool:
     return bool(_axes(_roles(fields)))
 
 
-def _with_extensions(table: Table, path: storage.Location) -> Table:
+def _with_extensions(sources: Table, tables: list[Table]) -> Table:
     """A LAT catalogue keeps the sizes of its extended sources in a table of their own."""
-    if "Extended_Source_Name" not in table.colnames:
-        return table
-    kept = table[[name for name in table.colnames if _roles([Field(name)])]]
-    sizes = _extended_sizes(storage.absolute(path))
+    if "Extended_Source_Name" not in sources.colnames:
+        return sources
+    sizes = {
+        row["Source_Name"].strip(): row["Model_SemiMajor"]
+        for table in tables
+        if "Model_SemiMajor" in table.colnames
+        for row in table
+    }
+    kept = sources[[name for name in sources.colnames if _roles([Field(name)])]]
     kept["extension"] = [
-        sizes.get(name.strip(), 0.0) for name in np.ma.filled(table["Extended_Source_Name"], "")
+        sizes.get(name.strip(), 0.0) for name in np.ma.filled(sources["Extended_Source_Name"], "")
     ]
     return kept
 
 
-def _extended_sizes(location: str) -> dict[str, float]:
-    """Empty if the first table was saved alone, in whatever format."""
-    with suppress(DamagedFile), open_fits(location, read_ahead=2**22) as stream:
-        while (header := stream.header()) is not None:
-            if str(header.get("EXTNAME")).upper() == "EXTENDEDSOURCES":
-                return {
-                    name.decode().strip(): size
-                    for chunk in stream.chunks(header, ("SOURCE_NAME", "MODEL_SEMIMAJOR"))
-                    for name, size in zip(*chunk.values(), strict=True)
-                }
-            stream.skip(header)
-    return {}
-
-
 def _roles(fields: list[Field]) -> dict[str, Column]:
-    columns = [column_of(index, field) for index, field in enumerate(fields)]
+    columns = columns_of(fields)
     roles: dict[str, Column] = {}
     for role, spellings in _SPELLINGS.items():
         for spelling in spellings:
@@ -111,7 +97,7 @@ def _sources(sheet: Sheet) -> SteadySources:
     sizes = [AngleColumn(roles[role], "error") if role in roles else None for role in ("error", "extension")]
     names, values = [], []
     for index, row in enumerate(sheet.rows):
-        if str(row[0]).startswith("#"):
+        if is_commented_out(row):
             continue
         name = as_text(row[roles["name"].index]) or f"row {index + 1}"
         alias = row[roles["alias"].index] if "alias" in roles else ""

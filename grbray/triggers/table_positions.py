@@ -7,7 +7,7 @@ import numpy as np
 from astropy.coordinates import FK4, FK5, CartesianRepresentation
 
 from grbray.errors import GrbrayError
-from grbray.sky.directions import equatorial_to_galactic, longitude_latitude, unit_vectors
+from grbray.sky.directions import equatorial_to_galactic, longitude_latitude, separations, unit_vectors
 from grbray.triggers.cells import DEGREES_IN, degrees, is_missing, last_digit
 from grbray.triggers.headings import FRAME_WORDS, HOURS, PERCENTAGE, Column, qualifiers
 from grbray.triggers.sheet import Row, Sheet
@@ -97,7 +97,7 @@ def _equatorial_frame(ra: Column, dec: Column, sheet: Sheet) -> str:
 
 @cache
 def _to_j2000(frame: str) -> np.ndarray:
-    """One rotation serves all rows. FK4's elliptic aberration, which is none, is under an arcsecond."""
+    """One rotation serves all rows. It leaves out FK4's elliptic aberration, which is under an arcsecond."""
     if frame == "galactic":
         return equatorial_to_galactic()
     axes = (FK4 if frame[0] == "B" else FK5)(CartesianRepresentation(np.eye(3)), equinox=frame)
@@ -109,8 +109,7 @@ def read_position(row: Row, pairs: list[PositionColumns], error_radius: float) -
     first, *others = [pair for pair in pairs if not pair.is_missing(row)] or pairs[:1]
     place = first.read(row)
     for other in others:
-        cosine = unit_vectors(*place) @ unit_vectors(*other.read(row))
-        offset = np.degrees(np.arccos(np.clip(cosine, -1, 1)))
+        offset = separations(unit_vectors(*place), unit_vectors(*other.read(row)))
         if offset > _SLACK + error_radius + max(axis.rounding(row) for axis in (*first.axes, *other.axes)):
             raise GrbrayError(f"{first.headings} lie {offset:.2f} deg from {other.headings}")
     return place

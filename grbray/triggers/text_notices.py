@@ -12,7 +12,7 @@ from grbray.triggers import missions
 from grbray.triggers.cells import DEGREES_IN, number
 from grbray.triggers.dates import year_first
 from grbray.triggers.missions import BURST, Instrument, has_word
-from grbray.triggers.notices import Notice, time_of_issue
+from grbray.triggers.notices import Notice, Precedence, kind_of, time_of_issue
 from grbray.triggers.sighting import GBM, Position
 
 _TITLE = re.compile(r"(?m)^[> \t]*(?=TITLE:\s+(?:GCN|BACODINE)\S*.* NOTICE)")
@@ -59,8 +59,8 @@ def from_text(text: str, source: str) -> Notice:
         source,
         instrument,
         trigger,
-        "test" if is_test else "retraction" if is_retraction else "alert",
-        (
+        kind_of(is_test, is_retraction),
+        Precedence(
             missions.stage(label),
             int(record[0]) if record else 0,
             time_of_issue(year_first(issued, day_first=True)),

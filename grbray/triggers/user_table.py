@@ -15,10 +15,11 @@ from grbray.triggers.headings import (
     SUGGESTION,
     Choices,
     Column,
-    column_of,
+    columns_of,
     roles_of,
 )
-from grbray.triggers.sheet import Row, Sheet
+from grbray.triggers.parts import with_parts_joined
+from grbray.triggers.sheet import Row, Sheet, is_commented_out
 from grbray.triggers.sighting import NameRank, Position, Sighting, name_from_time
 from grbray.triggers.table_positions import AngleColumn, PositionColumns, read_position, stated_frames
 from grbray.triggers.table_times import Reading, TimeColumn, read_time, require_day_of_name
@@ -35,13 +36,9 @@ _OWN = Choices.parse(
 _RIVALS = {"ra": ("l", "b"), "l": ("ra", "dec")}
 
 
-def columns_of(sheet: Sheet) -> list[Column]:
-    return [column_of(index, field) for index, field in enumerate(sheet.fields)]
-
-
 def is_own(sheet: Sheet) -> bool:
     """Whether grbray wrote this list of triggers."""
-    return _OWN.among(columns_of(sheet)) is not None
+    return _OWN.among(columns_of(sheet.fields)) is not None
 
 
 def _roles(columns: list[Column], named: dict[str, list[Column]]) -> dict[str, list[Column]]:
@@ -58,9 +55,9 @@ def _suffice(roles: dict[str, list[Column]]) -> bool:
 
 
 def is_user_table(sheet: Sheet, choices: Choices) -> bool:
-    if choices.named and choices.among(columns_of(sheet)):
+    if choices.named and choices.among(columns_of(sheet.fields)):
         return len(sheet.fields) > 2
-    return _suffice(roles_of(columns_of(neighbours.with_parts_joined(sheet))))
+    return _suffice(roles_of(columns_of(with_parts_joined(sheet).fields)))
 
 
 class UserTable:
@@ -68,12 +65,12 @@ class UserTable:
 
     def __init__(self, sheet: Sheet, choices: Choices) -> None:
         self._is_own, self._mission = is_own(sheet), ""
-        joined = neighbours.with_parts_joined(sheet)
+        joined = with_parts_joined(sheet)
         # A named column is not joined to others, unless the name is that of the whole.
-        named_part = choices.among(columns_of(sheet)) and not choices.among(columns_of(joined))
+        named_part = choices.among(columns_of(sheet.fields)) and not choices.among(columns_of(joined.fields))
         self.sheet = sheet = sheet if named_part else joined
-        columns = columns_of(sheet)
-        self._named = named = choices.among(columns) or {}
+        columns = columns_of(sheet.fields)
+        self.named = named = choices.among(columns) or {}
         if self._is_own and not named:
             roles = (_OWN.among(columns) or {}) | (Choices.parse("skymap=skymap").among(columns) or {})
         else:
@@ -98,12 +95,8 @@ class UserTable:
             stated.require_only(SECONDS_IN, "time_uncertainty")
         self._refuse_statements()
 
-    @property
-    def has_named_columns(self) -> bool:
-        return bool(self._named)
-
     def _checked_roles(self, columns: list[Column]) -> dict[str, list[Column]]:
-        named, roles = self._named, _roles(columns, self._named)
+        named, roles = self.named, _roles(columns, self.named)
         if not _suffice(roles):
             headings = ", ".join(column.heading for column in columns[:40])
             raise GrbrayError(
@@ -167,7 +160,7 @@ class UserTable:
     def _time(self, row: Row) -> Reading:
         reading = read_time(row, self._times, self._dates, self._dated_name(row))
         # A time may lie far from its burst on purpose, if the user has said where it is and on what clock.
-        if not (self._is_own or any(_states_its_scale(column) for column in self._named.get("time", []))):
+        if not (self._is_own or any(_states_its_scale(column) for column in self.named.get("time", []))):
             require_day_of_name(self._dated_name(row), reading.earliest)
         if is_missing(stated := self._cell(row, "time_uncertainty")):
             return reading
@@ -210,7 +203,7 @@ class UserTable:
         return Position(ra, dec, radius, containment, source, assumed, self._text(row, "skymap"))
 
     def read(self, row: Row) -> Sighting:
-        if not self._is_own and str(row[0]).startswith("#"):
+        if not self._is_own and is_commented_out(row):
             raise GrbrayError("commented out")
         time, name = self._time(row), self.name(row)
         return Sighting(

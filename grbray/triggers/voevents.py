@@ -8,7 +8,7 @@ from grbray.sky.time import SCALES, Instant
 from grbray.triggers import missions
 from grbray.triggers.cells import DEGREES_IN, is_missing, number
 from grbray.triggers.missions import BURST, Instrument, has_word
-from grbray.triggers.notices import Notice, time_of_issue
+from grbray.triggers.notices import Notice, Precedence, kind_of, time_of_issue
 from grbray.triggers.sighting import GBM, LAT, Position
 
 _NUMBERS = (
@@ -51,8 +51,8 @@ def from_voevent(root: Element, source: str) -> Notice:
         source,
         instrument,
         next((params[name] for name in _NUMBERS if params.get(name, "0") not in ("", "0", "-1")), ""),
-        "test" if is_test else "retraction" if is_retraction else "alert",
-        (missions.stage(label), record, issued, bool(citations)),
+        kind_of(is_test, is_retraction),
+        Precedence(missions.stage(label), record, issued, bool(citations)),
         problem=missions.type_problem(label, params.get("packet_type", "")) or problem,
         verdict=verdict,
         ivorn=ivorn,
