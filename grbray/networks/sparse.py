@@ -37,6 +37,14 @@ class _Dense(NamedTuple):
     floor: float  # 0 for a ReLU
 
 
+class _Small(NamedTuple):
+    """A dense layer after the first, whose few inputs are not worth sifting."""
+
+    kernel: np.ndarray
+    bias: np.ndarray
+    floor: float
+
+
 class _Changes(NamedTuple):
     """Map i differs from an empty one by `values[offsets[i] : offsets[i + 1]]`, a row for each place."""
 
@@ -51,7 +59,6 @@ class SparseNetwork:
         self._architecture = architecture
         self._batch_size = int(np.clip(_BATCH_MULTIPLY_ADDS / architecture.multiply_adds, *_BATCH_MAPS))
         self._convolutions: list[_Convolution] = []
-        self._dense: list[_Dense] = []
         weights = [np.asarray(array, np.float32) for array in weights]
         pairs = list(zip(weights[::2], weights[1::2], strict=True))
         resting, smoothing, size = np.zeros(architecture.channels), architecture.smoothing, architecture.size
@@ -60,15 +67,19 @@ class SparseNetwork:
             empty = (bias + resting @ kernel.sum(axis=(0, 1), dtype=float)).astype(np.float32)
             self._convolutions.append(_convolution(layer, size, kernel, smoothing, empty))
             resting, smoothing, size = np.maximum(empty, 0), np.ones(1), layer.output_size(size)
-        for number, (kernel, bias) in enumerate(pairs, 1):
-            kernel, tilt = np.split(kernel, [size**2 * len(resting)])
-            kernel = kernel.reshape(size, size, len(resting), -1)
-            empty = bias + resting @ kernel.sum(axis=(0, 1), dtype=float)
-            if len(smoothing) > 1:  # no convolution has taken it up
-                smooth = architecture.smoothing_matrix
-                kernel = np.einsum("ij,jkcu,kl->ilcu", smooth, kernel, smooth, optimize=True)
-            self._dense.append(_dense(kernel, tilt.sum(axis=0), empty, relu=number < len(pairs)))
-            resting, smoothing, size = np.zeros(len(bias)), np.ones(1), 1
+        (kernel, bias), *later = pairs
+        kernel, tilt = np.split(kernel, [size**2 * len(resting)])
+        kernel = kernel.reshape(size, size, len(resting), -1)
+        empty = bias + resting @ kernel.sum(axis=(0, 1), dtype=float)
+        if len(smoothing) > 1:  # no convolution has taken it up
+            smooth = architecture.smoothing_matrix
+            kernel = np.einsum("ij,jkcu,kl->ilcu", smooth, kernel, smooth, optimize=True)
+        floors = [0.0] * len(later) + [-np.inf]
+        self._dense = _dense(kernel, tilt.sum(axis=0), empty, floors[0])
+        self._small = [
+            _Small(_aligned(_padded(kernel, _ROW_LANES)), _padded(bias, _ROW_LANES), floor)
+            for (kernel, bias), floor in zip(later, floors[1:], strict=True)
+        ]
 
     def __call__(self, inputs: Inputs) -> np.ndarray:
         """Each map's logit."""
@@ -81,9 +92,9 @@ class SparseNetwork:
             changes = _image(offsets, inputs.cells, inputs.amplitudes, gains, self._architecture.size)
             for convolution in self._convolutions:
                 changes = _convolve(changes, convolution)
-            for dense in self._dense:
-                changes = _connect(changes, dense, level)
-            x = changes.values
+            x = _connect(changes, self._dense, level)
+            for small in self._small:
+                x = _multiply(x, *small)
             logits[maps] = LOGIT_SCALE * x[:, 0] if compact else x[:, 1] - x[:, 0]
         return logits
 
@@ -92,18 +103,23 @@ def _padded(array: np.ndarray, multiple: int) -> np.ndarray:
     return np.pad(array.astype(np.float32), [(0, 0)] * (array.ndim - 1) + [(0, -array.shape[-1] % multiple)])
 
 
+@numba.njit(cache=True, nogil=True)
+def _aligned_zeros(count: int) -> np.ndarray:
+    """They start on a line of the processor's cache."""
+    room = np.zeros(count + 16, np.float32)
+    return room[-np.int64(room.ctypes.data) % 64 // 4 :][:count]
+
+
 def _aligned(array: np.ndarray) -> np.ndarray:
-    """A copy that starts on a line of the processor's cache."""
-    room = np.empty(array.size + 16, np.float32)
-    copy = room[-room.ctypes.data % 64 // 4 :][: array.size].reshape(array.shape)
+    copy = _aligned_zeros(array.size).reshape(array.shape)
     copy[...] = array
     return copy
 
 
-def _dense(kernel: np.ndarray, tilt: np.ndarray, empty: np.ndarray, relu: bool) -> _Dense:
+def _dense(kernel: np.ndarray, tilt: np.ndarray, empty: np.ndarray, floor: float) -> _Dense:
     kernel, tilt, empty = (_padded(array, _UNIT_LANES) for array in (kernel, tilt, empty))
     blocks = np.stack(np.split(kernel, len(empty) // _UNIT_LANES, axis=-1))
-    return _Dense(_aligned(blocks), tilt, empty, 0.0 if relu else -np.inf)
+    return _Dense(_aligned(blocks), tilt, empty, floor)
 
 
 def _convolution(
@@ -152,10 +168,10 @@ def _convolve(changes: _Changes, layer: _Convolution) -> _Changes:
     out_offsets, out_values = np.zeros(n_maps + 1, np.int64), np.empty((room, filters), np.float32)
     out_rows, out_columns = np.empty(room, np.uint8), np.empty(room, np.uint8)
     # What falls beyond the output piles up in the margins, which are never read.
-    sums = np.zeros(side * side * filters + length, np.float32)
+    sums = _aligned_zeros(side * side * filters + length)
     untouched = np.zeros((size + 1, size + 1), np.uint8)
     untouched[:size, :size] = 1
-    active, amounts = np.empty(channels, np.int64), np.empty(channels, np.float32)
+    active, count = np.empty(channels, np.uint32), np.uint64(0)
     zero, n_out = filled(0, _FILTER_LANES), np.uint64(0)
     for index in range(n_maps):
         first = n_out
@@ -167,18 +183,22 @@ def _convolve(changes: _Changes, layer: _Convolution) -> _Changes:
                     out_rows[n_out], out_columns[n_out] = row, column
                     n_out += untouched[row, column]
                     untouched[row, column] = 0
-            count = np.uint64(0)
-            for channel in range(channels):
-                active[count], amounts[count] = channel * length, values[place, channel]
-                count += np.uint64((values[place, channel] != 0) | (channels <= _FEW_CHANNELS))
+            if channels > _FEW_CHANNELS:
+                count = np.uint64(0)
+                for channel in range(channels):
+                    active[count] = channel
+                    count += np.uint64(values[place, channel] != 0)
             source = (starts[y, 1] * stride + starts[x, 1]) * taps * channels * length
             target = (starts[y, 0] * side + starts[x, 0]) * filters
             for _ in range(taps):
                 for k in range(0, length, _ROW_LANES):
-                    total = load(sums, target + k, _ROW_LANES)
-                    for c in range(count):
-                        total = add_scaled(total, amounts[c], load(stamp, source + active[c] + k, _ROW_LANES))
-                    store(sums, target + k, total)
+                    # From zero, so that it need not wait for the neighbouring place's sum.
+                    total = filled(0, _ROW_LANES)
+                    for c in range(count if channels > _FEW_CHANNELS else np.uint64(channels)):
+                        own = active[c] if channels > _FEW_CHANNELS else np.uint32(c)
+                        weights = load(stamp, source + own * length + k, _ROW_LANES)
+                        total = add_scaled(total, values[place, own], weights)
+                    store(sums, target + k, add_scaled(total, 1, load(sums, target + k, _ROW_LANES)))
                 source, target = source + channels * length, target + side * filters
         for out in range(first, n_out):
             y, x = out_rows[out], out_columns[out]
@@ -199,7 +219,7 @@ def _convolve(changes: _Changes, layer: _Convolution) -> _Changes:
 
 
 @numba.njit(cache=True, nogil=True)
-def _connect(changes: _Changes, layer: _Dense, level: np.ndarray) -> _Changes:
+def _connect(changes: _Changes, layer: _Dense, level: np.ndarray) -> np.ndarray:
     offsets, rows, columns, values = changes
     kernel, tilt, empty, floor = layer
     blocks, size, _, channels, _ = kernel.shape
@@ -220,5 +240,16 @@ def _connect(changes: _Changes, layer: _Dense, level: np.ndarray) -> _Changes:
             for c in range(starts[offsets[index]], starts[offsets[index + 1]]):
                 total = add_scaled(total, amounts[c], load(weights, active[c], _UNIT_LANES))
             store(out, index * len(empty) + k, maximum(filled(floor, _UNIT_LANES), total))
-    origin = np.zeros(n_maps, np.uint8)
-    return _Changes(np.arange(n_maps + 1), origin, origin, out)
+    return out
+
+
+@numba.njit(cache=True, nogil=True)
+def _multiply(x: np.ndarray, kernel: np.ndarray, bias: np.ndarray, floor: float) -> np.ndarray:
+    out, units = np.empty((len(x), len(bias)), np.float32), len(bias)
+    for k in range(0, units, _ROW_LANES):
+        for index in range(len(x)):
+            total = load(bias, k, _ROW_LANES)
+            for row in range(len(kernel)):
+                total = add_scaled(total, x[index, row], load(kernel, row * units + k, _ROW_LANES))
+            store(out, index * units + k, maximum(filled(floor, _ROW_LANES), total))
+    return out
