@@ -15,7 +15,7 @@ MAX_OFF_AXIS = 75.0  # degrees; beyond it lies half a percent of the acceptance
 MAX_ZENITH_ANGLE = 90.0  # the limb is at 113°, and the PSF at 100 MeV spreads it this far
 CONVERSIONS = ("FRONT", "BACK")
 
-# The class that a file is searched in is the first that it holds whole: bit, and bits of the wider classes.
+# Each class's bit, and those of the classes that contain it. A file is searched in the first that it holds.
 CLASSES = {
     "TRANSIENT010E": (32, 2 | 4 | 8),
     "TRANSIENT020": (16, 2 | 4 | 8),
@@ -25,10 +25,8 @@ CLASSES = {
     "ULTRACLEAN": (512, 510),
     "ULTRACLEANVETO": (1024, 1022),
 }
-_WHOLE_PARTITIONS = (
-    4 | 8 | 16 | 32,
-    64 | 128 | 256 | 512,
-)  # of event types: by PSF, and by energy dispersion
+# The event types by PSF, and those by energy dispersion. Each set holds every photon.
+_WHOLE_PARTITIONS = (4 | 8 | 16 | 32, 64 | 128 | 256 | 512)
 _MAX_CUTS = 99
 
 Card = tuple[str, str]  # DSTYP and DSVAL
@@ -69,10 +67,10 @@ class Cuts:
     def event_class(self) -> str:
         return self.classes[0]
 
-    def keeps(self, rows: Columns) -> np.ndarray:
-        """All but the cone and the times."""
+    def keeps(self, rows: Columns, classes: Iterable[str]) -> np.ndarray:
+        """The rows that are of any of `classes`, and pass all other cuts but the cone and the times."""
         return (
-            (rows["EVENT_CLASS"] & CLASSES[self.event_class][0] > 0)
+            (rows["EVENT_CLASS"] & sum(CLASSES[name][0] for name in classes) > 0)
             & np.isin(rows["CONVERSION_TYPE"], self.conversions)
             & (rows["ENERGY"] >= self.energies[0])
             & (rows["ENERGY"] <= self.energies[1])

@@ -71,7 +71,8 @@ def events_of(photons: list[Share], cuts: Cuts, pointing: Pointing) -> Events:
         inside = slice(*np.searchsorted(rows["TIME"], interval))
         parts.append({name: rows[name][inside] for name in PHOTON_COLUMNS})
     rows = concatenated(parts)
-    rows = take(rows, cuts.keeps(rows) & during_rows(rows["TIME"], pointing.start, pointing.stop))
+    is_live = during_rows(rows["TIME"], pointing.start, pointing.stop)
+    rows = take(rows, cuts.keeps(rows, [cuts.event_class]) & is_live)
     event_type = np.searchsorted(cuts.conversions, rows["CONVERSION_TYPE"]).astype(np.uint8)
     events = Events(
         rows["TIME"], unit_vectors(rows["RA"], rows["DEC"]), rows["ENERGY"].astype(float), event_type

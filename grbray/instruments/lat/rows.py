@@ -72,8 +72,10 @@ def _require_no_hidden_cut(rows: Columns, cuts: Cuts) -> None:
 
 def _passing(chunk: Columns, cuts: Cuts) -> Columns:
     time = fermi_met_to_agile(chunk["TIME"])
+    # A neighbouring file may call for any of the classes, and the first does not contain the second.
+    kept = cuts.keeps(chunk, cuts.classes)
     # A leap second has no place on grbray's clock, for its photons as for its live time.
-    kept = cuts.keeps(chunk) & (np.abs(agile_to_fermi_met(time) - chunk["TIME"]) < _ABUTTING)
+    kept &= np.abs(agile_to_fermi_met(time) - chunk["TIME"]) < _ABUTTING
     kept &= np.isfinite(chunk["RA"]) & (np.abs(chunk["DEC"]) <= 90)
     return {name: (chunk | {"TIME": time})[name][kept].astype(to) for name, to in PHOTON_COLUMNS.items()}
 
