@@ -210,6 +210,18 @@ def test_the_response_is_that_of_the_files_class(selected, save, folder, mask, n
     assert_photons(observation, selected[selected["ENERGY"] >= 150 * (name == "SOURCE")])
 
 
+def test_neighbours_of_different_transient_classes_keep_every_photon_of_the_shared_one(
+    selected, save, folder
+):
+    """TRANSIENT020E holds both TRANSIENT010E and TRANSIENT020, but neither of those holds the other."""
+    for name, mask, span in (("a.fits", 8, (START, START + 20000)), ("b.fits", 16, (START + 20000, STOP))):
+        with fits.open(save(name, span=span, DSTYP2=f"BIT_MASK(EVENT_CLASS,{mask},P8R3)"), "update") as hdus:
+            hdus["EVENTS"].data["EVENT_CLASS"][::2, :-5] = False  # nothing cleaner than TRANSIENT020
+    observation = observe(folder)
+    assert observation.response.name == "P8R3_TRANSIENT020_V3 (built-in)"
+    assert_photons(observation, selected)
+
+
 def test_each_direction_is_served_by_the_download_whose_cone_holds_it(selected, save, folder):
     save("blazar.fits")
     save("other.fits", lambda rows: slice(0), DSVAL3="circle(10,10,15)")
@@ -283,6 +295,15 @@ def test_a_truncated_file_and_one_without_good_times_are_refused(save, folder):
         path.write_bytes(content[:size])
         with pytest.raises(GrbrayError, match=cause):
             observe(folder)
+
+
+@pytest.mark.parametrize("simulator", [lat_files, agile_archive])
+def test_simulated_files_are_known_as_such_under_other_names(flight, tmp_path, simulator):
+    simulator.write_archive(tmp_path, 4.4e8, 4.4e8 + 100)
+    for path in list(tmp_path.rglob("*_SIMULATED*")):
+        path.rename(path.with_name(path.name.replace("_SIMULATED", "_mine")))
+    assert Archive(tmp_path).is_simulated
+    assert not Archive(flight["photons"].parent).is_simulated
 
 
 def test_an_archive_of_two_instruments_is_refused(tmp_path):

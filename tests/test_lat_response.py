@@ -9,6 +9,7 @@ from scipy.integrate import cumulative_trapezoid
 
 from grbray.archive import Archive
 from grbray.errors import GrbrayError
+from grbray.instruments.agile.response import load_response
 from grbray.instruments.lat.built_in import built_in
 from grbray.instruments.lat.caldb import read_caldb
 from grbray.instruments.lat.cuts import CONVERSIONS, Cuts
@@ -76,11 +77,17 @@ def test_the_fitted_containment_radii_are_within_5_percent(caldb, event_class, c
 def test_a_spectrum_gives_the_same_counts_with_either_response(caldb, event_class):
     fitted, official = (channel_response(Cuts(classes=(event_class,)), irf) for irf in (None, caldb))
     assert (fitted.n_channels, official.name) == (30, f"P8R3_{event_class}_V3")
-    inner = fitted.area_angles <= 70
     for index in fitted.indices:
-        np.testing.assert_allclose(
-            fitted.area(index).sum(0)[inner], official.area(index).sum(0)[inner], rtol=0.02
-        )
+        np.testing.assert_allclose(fitted.area(index).sum(0), official.area(index).sum(0), rtol=0.015)
+
+
+@pytest.mark.parametrize("event_class", CLASSES)
+def test_each_channels_psf_is_the_same_with_either_response_at_every_angle(caldb, event_class):
+    responses = [channel_response(Cuts(classes=(event_class,)), irf) for irf in (None, caldb)]
+    for share in (0.68, 0.95):
+        fitted, official = (containment(one.psf, share, one.psf_radii) for one in responses)
+        np.testing.assert_allclose(fitted[:, :-1], official[:, :-1], rtol=0.03)
+        np.testing.assert_allclose(fitted[:, -1], official[:, -1], rtol=0.055)
 
 
 def test_the_energy_resolution_is_the_published_one(caldb):
@@ -160,6 +167,26 @@ def test_an_incomplete_caldb_is_refused(caldb, tmp_path, psf, cause):
         (tmp_path / "psf_P8R3_SOURCE_V3_FB.fits").write_bytes(psf)
     with pytest.raises(GrbrayError, match=cause):
         channel_response(Cuts(classes=("SOURCE",)), tmp_path)
+
+
+@pytest.mark.parametrize(("load", "files"), [(response_identity, "lat/caldb"), (load_response, "irf")])
+def test_response_files_are_unpacked_by_their_content_and_named_if_damaged(reference, tmp_path, load, files):
+    def digest(folder):
+        found = load(folder)
+        return found["digest"] if load is response_identity else found.digest
+
+    def saved(name, pack):
+        (tmp_path / name).mkdir()
+        for path in (reference / files).iterdir():
+            content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+            (tmp_path / name / f"{path.name.removesuffix('.gz')}.gz").write_bytes(pack(content))
+        return tmp_path / name
+
+    assert digest(saved("by a browser", bytes)) == digest(reference / files)
+    start = gzip.compress(bytes(range(256)) * 100)[:200]
+    for name, content in {"cut": start, "garbled": start[:10] + b"\xff" * 100}.items():
+        with pytest.raises(GrbrayError, match=rf"{name}/.*\.gz"):
+            load(saved(name, lambda _: content))  # noqa: B023
 
 
 def test_a_folder_without_a_lat_response_is_refused(tmp_path):

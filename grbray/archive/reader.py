@@ -3,6 +3,8 @@
 import copy
 import errno
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
 from itertools import pairwise
 from os import PathLike
 
@@ -13,7 +15,7 @@ from grbray.archive.cache import cached
 from grbray.archive.listing import list_archive
 from grbray.errors import GrbrayError
 from grbray.instruments.columns import Columns
-from grbray.instruments.fits_stream import DamagedFile, creation_date
+from grbray.instruments.fits_stream import DamagedFile, creation_date, is_marked_simulated
 from grbray.instruments.observation import Observation
 from grbray.instruments.protocol import ArchiveFile, Share, times_of
 from grbray.sky.directions import Cone
@@ -33,10 +35,9 @@ class Archive:
     def towards(self, direction: np.ndarray, tmin: float, tmax: float) -> "Archive":
         """Only the files that serve a direction, where those of these times were cut to different cones."""
         cones = self.cones(tmin, tmax)
-        cut = [cone for cone in cones if cone]
-        return self.cut_to(
-            max(cut, key=lambda one: float(one.depth(direction))) if cut and len(cut) == len(cones) else None
-        )
+        if not cones or None in cones:
+            return self.cut_to(None)
+        return self.cut_to(max(filter(None, cones), key=lambda cone: float(cone.depth(direction))))
 
     def cones(self, tmin: float, tmax: float) -> list[Cone | None]:
         """Those to which the events of these times were cut, each once. None is the whole sky."""
@@ -101,7 +102,7 @@ class Archive:
     def missing_kinds(self, start: float, stop: float) -> list[str]:
         """The kinds of file to blame if no instant of these times has the rows of both. Else none."""
         kinds, window = self.instrument.kinds, [(start, stop)]
-        if absent := [kind for kind in kinds if not self.shares(kind, window, False)]:
+        if absent := [kind for kind in kinds if not self.shares(kind, window, with_rows=False)]:
             return absent
         covered = self.covered(start, stop)
         return [kind for kind in kinds if not self.shares(kind, covered)]
@@ -110,7 +111,7 @@ class Archive:
         """The times for which files of both kinds exist. This reads headers only."""
         wanted = [(tmin, tmax)]
         for kind in self.instrument.kinds:
-            wanted = times_of(self.shares(kind, wanted, False))
+            wanted = times_of(self.shares(kind, wanted, with_rows=False))
         return wanted
 
     def extent(self) -> Interval:
@@ -140,10 +141,15 @@ class Archive:
                 found.append(file.location)
         return found
 
-    @property
+    @cached_property
     def is_simulated(self) -> bool:
-        """Whether it holds any file that grbray's generator named."""
-        return any("_SIMULATED" in file.location.rpartition("/")[2] for file in self.files)
+        """Whether grbray's generator named any file, or wrote the last file of events under any name."""
+        if any("_SIMULATED" in file.location.rpartition("/")[2] for file in self.files):
+            return True
+        last = [file for file in self.files if file.kind == self.instrument.kinds[1]][:1]
+        with suppress(DamagedFile, storage.StorageError):  # the times that need the file report its fault
+            return any(is_marked_simulated(file.location) for file in last)
+        return False
 
     def _shortlist(self, kind: str, wanted: list[Interval]) -> list[ArchiveFile]:
         if not wanted:

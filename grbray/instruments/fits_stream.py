@@ -21,6 +21,7 @@ MAX_ROWS = 20_000_000  # five times a flight EVT file, or 23 days of LOG
 MAX_ROW_BYTES = 100_000
 GZIP_MAGIC = b"\x1f\x8b"
 _MAX_HEADER_BLOCKS = 500
+_MAX_RESPONSE_BYTES = 2**24
 _BLOCK, _CARD = 2880, 80
 _CHUNK_BYTES = 2**20
 
@@ -86,6 +87,13 @@ class FitsStream:
             raise ValueError("an extension has a negative size")
         self._stream.seek(header.data_size_padded, 1)
 
+    def rest(self, limit: int) -> bytes:
+        """All that is left, if it is no more than `limit` bytes."""
+        content = self._stream.read(limit + 1)
+        if len(content) > limit:
+            raise ValueError(f"it is larger than the limit of {limit >> 20} MiB")
+        return bytes(content)
+
     def finish(self) -> None:
         """Read to the end, where gzip checks its checksum."""
         while self._stream.read(_CHUNK_BYTES):
@@ -116,6 +124,12 @@ def open_fits(location: str, read_ahead: int) -> Iterator[FitsStream]:
             raise DamagedFile(location, str(error).strip('"')) from error
 
 
+def read_response_file(location: str) -> bytes:
+    """Whole, and unpacked."""
+    with open_fits(location, read_ahead=_MAX_RESPONSE_BYTES) as stream:
+        return stream.rest(_MAX_RESPONSE_BYTES)
+
+
 def stated_span(keywords: dict[str, Any]) -> Interval:
     """On the file's own clock."""
     start, stop = keywords.get("TSTART"), keywords.get("TSTOP")
@@ -131,6 +145,13 @@ def creation_date(location: str, revision: str) -> str:
     with suppress(DamagedFile), open_fits(location, read_ahead=2**16) as stream:
         dates = [str(header.get("DATE")) for header in (stream.header(), stream.header()) if header]
     return max((date for date in dates if date[:4].isdigit()), default="")
+
+
+def is_marked_simulated(location: str) -> bool:
+    """Whether a comment in the first header says so, as in the files of grbray's generator."""
+    with open_fits(location, read_ahead=2**16) as stream:
+        header = stream.header()
+        return header is not None and "SIMULATED" in str(header.get("COMMENT"))
 
 
 def _row_layout(header: "Header", names: Sequence[str]) -> tuple[np.dtype, dict[str, tuple[float, float]]]:

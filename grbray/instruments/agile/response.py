@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from grbray import storage
 from grbray.errors import GrbrayError
+from grbray.instruments.fits_stream import read_response_file
 from grbray.instruments.response import ChannelResponse
 
 ENERGY_BAND = (100.0, 10000.0)  # MeV
@@ -90,7 +91,7 @@ def king_mixture(weights: ArrayLike, widths: ArrayLike, tails: ArrayLike) -> np.
 
 def load_response(irf: storage.Location | None = None) -> Response:
     """The built-in parametrisation of H0025, or the official files in the folder `irf`."""
-    return _built_in_response() if irf is None else _official_response(str(irf))
+    return _built_in_response() if irf is None else _official_response(storage.absolute(irf))
 
 
 def built_in_fit() -> dict[str, Any]:
@@ -135,14 +136,12 @@ def read_irf(folder: str, kind: str) -> tuple[str, np.ndarray, np.ndarray]:
     if len(names) != 1:
         raise GrbrayError(f"{folder} must hold exactly one .{kind} response file, but holds {len(names)}")
     location = storage.join(folder, names[0])
+    content = read_response_file(location)
     try:
-        with (
-            storage.open_file(location, compression="infer") as stream,
-            fits.open(io.BytesIO(stream.read())) as hdus,
-        ):
+        with fits.open(io.BytesIO(content)) as hdus:
             values = hdus[0].data.astype(float)
             energies = hdus[2].data["TRUE_ENERGY" if kind == "edp" else "ENERGY"][0].astype(float)
-    except (OSError, EOFError, KeyError, IndexError, AttributeError, TypeError) as error:
+    except (OSError, KeyError, IndexError, AttributeError, TypeError) as error:
         raise GrbrayError(f"{location} is not an AGILE .{kind} response file: {error}") from error
     if values.shape != (shape := _IRF_SHAPES[kind]):
         raise GrbrayError(f"{location} has shape {values.shape}, but a .{kind} response has {shape}")

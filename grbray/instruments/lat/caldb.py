@@ -10,10 +10,10 @@ import numpy as np
 
 from grbray import storage
 from grbray.errors import GrbrayError
+from grbray.instruments.fits_stream import read_response_file
 from grbray.instruments.lat.irf import king
 
 _NAME = re.compile(r"(?:.*/)?(aeff|psf|edisp)_(P8R3_([A-Z0-9]+)_V(\d+))_FB\.fits(?:\.gz)?")
-_MAX_BYTES = 2**22
 _CM2_PER_M2 = 1e4
 # By kind of file: the extension of its tables and their columns, then that of its scale and the column.
 _LAYOUT = {
@@ -71,10 +71,8 @@ class OfficialIrf:
 
     def recorded_below(self, cosines: np.ndarray, energies: np.ndarray, edges: np.ndarray) -> np.ndarray:
         by_cosine, by_energy = self.edisp.weights(cosines, energies)
-        shares, cosine = (
-            np.empty((len(cosines), len(energies), len(edges))),
-            self.edisp.cosines[:, None, None],
-        )
+        shares = np.empty((len(cosines), len(energies), len(edges)))
+        cosine = self.edisp.cosines[:, None, None]
         for number, (energy, weights) in enumerate(zip(energies, by_energy, strict=True)):
             near, log = weights > 0, np.log10(energy)
             terms = (log**2, cosine**2, log, cosine, log * cosine, 1)
@@ -142,8 +140,9 @@ def read_caldb(folder: str) -> Caldb:
     names = {match[3]: match[2] for match in sorted(matches, key=lambda match: (int(match[4]), match[3]))}
     if not names:
         raise GrbrayError(f"{folder} holds no LAT response, such as aeff_P8R3_SOURCE_V3_FB.fits")
-    contents = {}
-    for match in (match for match in matches if match[2] in names.values()):
-        with storage.open_file(storage.join(folder, match[0]), compression="infer") as stream:
-            contents[match[2], match[1]] = stream.read(_MAX_BYTES)
+    contents = {
+        (match[2], match[1]): read_response_file(storage.join(folder, match[0]))
+        for match in matches
+        if match[2] in names.values()
+    }
     return Caldb(folder, names, contents)
