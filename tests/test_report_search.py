@@ -143,7 +143,8 @@ def test_an_excess_out_of_view_has_limits_but_no_flux_and_is_no_counterpart(tmp_
     assert "excess outside the field of view" in circular and "upper limits are 3.3e-4" in circular
     assert "counterpart" not in circular and "0 photons" not in circular
     assert table_of(page)[0]["Flux or limit"] == "< 3.3e-4"
-    assert "$<$ 33 " in (tmp_path / "results.tex").read_text()
+    table = (tmp_path / "results.tex").read_text()
+    assert "$<$ 33 " in table and "may be the Earth's limb." in table
 
 
 def test_a_non_detections_circular_says_what_was_seen_and_what_its_limit_holds_for(tmp_path, mixed):
@@ -180,6 +181,30 @@ def test_the_instrument_band_and_index_come_from_the_results(tmp_path, undrawn):
     assert "0123abcd" not in circular and r"1.90 $\pm$ 0.30" in table
 
 
+@pytest.mark.parametrize(("containment", "shown"), [(0.68, "68%"), (0.9973, "99.73%"), (0.99994, "99.994%")])
+def test_an_errors_containment_is_quoted_as_given(tmp_path, containment, shown):
+    page = report(tmp_path, [scored(1)], error_containment=[containment])
+    assert f"a {shown} error radius" in circulars(tmp_path)[0] and f"0.5° ({shown})" in page
+
+
+def test_a_circular_gives_the_band_of_its_fluxes_and_not_of_the_photons_searched(tmp_path, undrawn):
+    """A LAT file may have been cut to a part of the band."""
+    report(tmp_path, [scored(1), scored(5)], band=(100, 100_000))
+    for circular in circulars(tmp_path):
+        search, flux = circular.split("For a power law")
+        assert "100 GeV" not in search and "both for 100 MeV to 100 GeV" in flux
+
+
+def test_a_circular_holds_no_control_characters(tmp_path, undrawn):
+    text = "a\x1b[2J\x07\nb"
+    report(tmp_path, [scored(5, note=text, nearby_sources=text)], name=[text])
+    assert all(line.isprintable() for line in (tmp_path / "circulars.txt").read_text().split("\n"))
+
+
+def test_a_position_is_never_shown_at_360_degrees_or_minus_zero():
+    assert formats.position(359.999, -0.001, 1.0) == "0.00, +0.00"
+
+
 def test_the_journal_table_has_measurements_and_limits_in_one_unit(mixed):
     table = (mixed[0] / "results.tex").read_text()
     assert r"$>$ 7.99 & 67.1 to 189.2 & 56\% & 20.0 $\pm$ 5.0 & 3.00 $\pm$ 0.70 & 2.1" in table
@@ -187,10 +212,16 @@ def test_the_journal_table_has_measurements_and_limits_in_one_unit(mixed):
     assert table.count("10^{-5}") == 2 and "unseen" not in table
 
 
+def test_the_journal_table_gives_the_very_time_that_its_intervals_count_from(tmp_path):
+    report(tmp_path, [scored(1)], trigger_time=["2008-09-16T00:12:45.614"])
+    assert "& 2008-09-16 00:12:45.614 &" in (tmp_path / "results.tex").read_text()
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_a_long_journal_table_compiles_and_fits_its_pages(tmp_path, undrawn):
     names = ["#1 50%_$é", *["GRB 080916C"] * 99]
-    report(tmp_path, [scored(9, photon_index=1.9)] + [scored(1)] * 99, name=names)
+    times = ["2008-09-16T00:12:45.614"] * 100
+    report(tmp_path, [scored(9, photon_index=1.9)] + [scored(1)] * 99, name=names, trigger_time=times)
     (tmp_path / "paper.tex").write_text(
         r"\documentclass[twocolumn]{article}\textwidth=184mm\begin{document}\input{results}\end{document}"
     )

@@ -9,6 +9,7 @@ from grbray.analysis.row import PROBABLE
 from grbray.report import formats
 from grbray.report.formats import Row, counted, number
 from grbray.report.verdict import Verdict, has_flux, is_detection, verdict
+from grbray.tables import printable
 
 _METHODS = {"cnn": "a convolutional network", "likelihood": "a likelihood ratio"}
 _TO_ASCII = str.maketrans({"≥": ">=", "≤": "<=", "±": "+/-"})
@@ -17,22 +18,23 @@ _POINT_LIKE = 1.0  # degrees: the searched positions all come into view together
 
 def draft_circular(row: Row, windows: Sequence[WindowResult], meta: dict[str, Any]) -> str:
     """`meta` is that of the search's results."""
-    name = " ".join(str(row["name"]).split())
+    name = _one_line(str(row["name"]))
     label = "SIMULATED " * bool(meta["simulated"])
+    band = formats.band(meta)
     findings = [
         _view(row),
         _test(row, windows, meta["summary"]["scored"]),
         _position(row),
         f"{_counts(row)} {_burst_photons(row)}",
-        f"{_flux(row)} {_other_spectrum(row)}" if has_flux(row) else _limit(row),
+        f"{_spectrum(row)} {_flux(row, band) if has_flux(row) else _limit(row, band)}",
     ]
     uses_model = "cnn" in {row["detector"], *(window.detector for window in windows)}
     paragraphs = [
         "DRAFT, written by grbray. Check every statement, and add the authors, before sending it.",
         "SIMULATED DATA. This is not an observation, and must not be sent." if label else "",
-        _search(row, name, meta),
+        _search(row, name),
         *(text.strip().translate(_TO_ASCII) for text in findings),
-        _caveats(row),
+        _one_line(_caveats(row)),
         f"Analysis: grbray {meta['versions']['grbray']}"
         + (f", model {meta['configuration']['model']}." if uses_model else "."),
     ]
@@ -41,18 +43,19 @@ def draft_circular(row: Row, windows: Sequence[WindowResult], meta: dict[str, An
     return "\n\n".join([subject, *filled]) + "\n"
 
 
-def _search(row: Row, name: str, meta: dict[str, Any]) -> str:
-    text = (
-        f"We searched {row['instrument']} data from {formats.band(meta)} for {name}, with "
-        f"T0 = {row['trigger_time']} UTC, "
-    )
+def _one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def _search(row: Row, name: str) -> str:
+    text = f"We searched {row['instrument']} data for {name}, with T0 = {row['trigger_time']} UTC, "
     if row["skymap"]:
         text += "over its sky map."
     else:
         place, radius = formats.position(row["ra"], row["dec"], row["error_radius"]), row["error_radius"]
         error = f"an assumed error radius of {radius:.3g} deg"
         if not row["error_assumed"]:
-            error = f"a {row['error_containment']:.0%} error radius of {radius:.3g} deg"
+            error = f"a {formats.containment(row['error_containment'])} error radius of {radius:.3g} deg"
         text += f"at RA, Dec (J2000) = {place} deg with {error}."
         if row["search_radius"] > _POINT_LIKE:
             text += f" Positions up to {row['search_radius']:.3g} deg from there were searched."
@@ -152,12 +155,13 @@ def _spectrum(row: Row) -> str:
     )
 
 
-def _flux(row: Row) -> str:
+def _flux(row: Row, band: str) -> str:
     flux, low, high = (number(row[name], ".2e") for name in ("flux", "flux_lo", "flux_hi"))
     return (
-        f"{_spectrum(row)} the mean flux is {flux} ph/cm^2/s (68% interval {low} to {high}), and the fluence "
-        f"is {formats.with_error(row['fluence'], row['fluence_err'])} erg/cm^2. The errors are statistical. "
-        f"In that interval we saw {formats.share(row['prior_covered'])} of the localisation."
+        f"the mean flux is {flux} ph/cm^2/s (68% interval {low} to {high}), and the fluence is "
+        f"{formats.with_error(row['fluence'], row['fluence_err'])} erg/cm^2, both for {band}. The errors "
+        f"are statistical. In that interval we saw {formats.share(row['prior_covered'])} of the "
+        f"localisation. {_other_spectrum(row)}"
     )
 
 
@@ -170,11 +174,11 @@ def _other_spectrum(row: Row) -> str:
     )
 
 
-def _limit(row: Row) -> str:
+def _limit(row: Row, band: str) -> str:
     return (
-        f"{_spectrum(row)} the 95% upper limits are {formats.upper_limit(row['flux_ul'])} ph/cm^2/s on the "
-        f"mean flux and {formats.upper_limit(row['fluence_ul'])} erg/cm^2 on the fluence. They hold for "
-        f"{formats.share(row['prior_covered'])} of the localisation, and for that interval only."
+        f"the 95% upper limits are {formats.upper_limit(row['flux_ul'])} ph/cm^2/s on the mean flux and "
+        f"{formats.upper_limit(row['fluence_ul'])} erg/cm^2 on the fluence, both for {band}. They hold "
+        f"for {formats.share(row['prior_covered'])} of the localisation, and for that interval only."
     )
 
 

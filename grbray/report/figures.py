@@ -4,7 +4,6 @@ import io
 import json
 import math
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,11 +26,6 @@ _STYLE: Any = {
     "ps.fonttype": 42,  # or else a PDF embeds the font a second time, for the letters beyond Latin-1
 }
 _LONGEST_NAME = 28  # characters that fit in a title
-
-
-def styled() -> AbstractContextManager[None]:
-    """Figures that are made within it have the report's style."""
-    return matplotlib.rc_context(_STYLE | {"font.family": figure_font()})
 
 
 def new_figure(width: float = 5.6, height: float = 4.2) -> Figure:
@@ -62,7 +56,7 @@ class FigureFolder:
     def save(self, name: str, draw: Callable[..., Figure], *arguments: Any) -> bytes:
         """Write `draw(*arguments)` in the common style as `name`.png and `name`.pdf, and return the PNG."""
         record, pdf = json.dumps(self.provenance), io.BytesIO()
-        with styled():
+        with matplotlib.rc_context(_STYLE | {"font.family": figure_font()}):
             figure = draw(*arguments)
             if self.provenance.get("simulated"):
                 _mark_as_simulated(figure)

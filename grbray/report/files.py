@@ -1,7 +1,9 @@
 """The files that a page links to, by their names within its folder."""
 
+import re
 from collections.abc import Container
 
+from grbray import storage
 from grbray.report.page import CIRCULARS, FIGURES, JOURNAL_TABLE, REPORT
 
 SEARCH_FILES = {
@@ -14,6 +16,10 @@ SEARCH_FILES = {
     "lightcurves.ecsv": "each detection's light curve",
     "rejected.ecsv": "the entries that were set aside",
     "control.ecsv": "the searches at shifted times",
+}
+SCAN_FILES = {
+    "candidates.ecsv": "a row for each candidate, with every column",
+    "rates.ecsv": "the false-alarm rate and the number of candidates, against the score",
 }
 RUN_FILES = {
     "sweep/trials.ecsv": "every network of the sweep",
@@ -34,6 +40,13 @@ def sky_files(row: int) -> dict[str, str]:
         f"skymaps/row{row}-posterior.fits": "the probability of the excess's position, as a HEALPix map",
         f"skymaps/row{row}-limits.fits": "the upper limit and time of first view at each position",
     }
+
+
+def remove_figures(folder: str, pattern: str) -> None:
+    """After the archive has changed, an earlier figure could show a detection that no longer stands."""
+    for name in storage.list_files(storage.join(folder, FIGURES)):
+        if re.fullmatch(rf"({pattern})\.(png|pdf)", name):
+            storage.remove(storage.join(folder, FIGURES, name))
 
 
 def existing(files: dict[str, str], present: Container[str]) -> dict[str, str]:

@@ -80,7 +80,16 @@ def times_in_view(row: Row) -> str:
 def position(ra: float, dec: float, radius: float) -> str:
     """With the digits that an error of `radius` degrees deserves."""
     digits = 2 if radius >= 0.3 else 3 if radius >= 0.03 else 4
-    return f"{ra:.{digits}f}, {dec:+.{digits}f}"
+    return f"{round(ra, digits) % 360:.{digits}f}, {dec:+z.{digits}f}"
+
+
+def region(ra: float, dec: float, radius: float) -> str:
+    return f"{position(ra, dec, radius)} ± {radius:.2g}°"
+
+
+def containment(value: float) -> str:
+    """To two digits of the share that lies outside, so that 99.73% does not become 100%."""
+    return f"{round(100 * value, 1 - math.floor(math.log10(100 * (1 - value)))):.12g}%"
 
 
 def band(meta: dict[str, Any]) -> str:

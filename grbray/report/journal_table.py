@@ -44,7 +44,7 @@ def _cells(row: Row, powers: dict[str, int], marks: dict[str, str]) -> list[str]
     mark = f" ({marks[row['status']]})" if row["status"] in marks else ""
     return [
         f"{row['name']}{mark}",
-        row["trigger_time"][:19].replace("T", " "),
+        row["trigger_time"].removesuffix(".000").replace("T", " "),
         formats.sigma(row).replace("≥", ">"),
         formats.interval(row["t_start"], row["t_stop"]).replace("-", "−"),
         formats.share(row["prior_covered"]),
@@ -63,12 +63,13 @@ def _scaled(row: Row, name: str, power: int) -> str:
 
 def _caption(rows: list[Row], meta: dict[str, Any], marks: dict[str, str]) -> str:
     instruments = ", ".join(sorted({row["instrument"] for row in rows})) or "No"
+    meanings = {mark: STATUS_MEANINGS[Status(status)] for status, mark in marks.items()}
     return " ".join(
         [
             f"{instruments} results from {formats.band(meta)}. The significance σ counts the trials over",
             "windows and positions. Mean photon fluxes and fluences belong to the interval, counted from the",
             "trigger, and to a power law of the given index, which is fitted if it has an error. Errors are",
             "68%. Upper limits are 95%, and hold for the covered share of the localisation.",
-            *(f"({mark}) {STATUS_MEANINGS[Status(status)].capitalize()}." for status, mark in marks.items()),
+            *(f"({mark}) {meaning[0].upper()}{meaning[1:]}." for mark, meaning in meanings.items()),
         ]
     )

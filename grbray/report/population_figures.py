@@ -4,12 +4,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from scipy.ndimage import gaussian_filter
 
 from grbray.maps.grid import GRID
 from grbray.maps.photons import PhotonLists
+from grbray.networks.architecture import SMOOTHING_RADIUS, SMOOTHING_WIDTH
 from grbray.report.figures import new_figure
 from grbray.report.formats import counted, number
-from grbray.report.smoothing import smoothed
 from grbray.simulation.maps import SimulatedMaps
 
 _INTENSITY = "Smoothed intensity (ph/cm²/s/sr)"
@@ -59,7 +60,13 @@ def _kinds(maps: SimulatedMaps) -> dict[str, np.ndarray]:
 def _mean_intensity(photons: PhotonLists, exposure: np.ndarray) -> np.ndarray:
     counts = np.bincount(photons.pixels, minlength=exposure.size).reshape(exposure.shape)
     # Smoothing both keeps the edges of the map, and of the exposure, unbiased.
-    return smoothed(counts) / np.maximum(smoothed(exposure), np.finfo(float).tiny) / len(photons)
+    return _smoothed(counts) / np.maximum(_smoothed(exposure), np.finfo(float).tiny) / len(photons)
+
+
+def _smoothed(image: np.ndarray) -> np.ndarray:
+    """As the paper's network sees a map."""
+    width, radius = SMOOTHING_WIDTH / GRID.pixel, round(SMOOTHING_RADIUS / GRID.pixel)
+    return gaussian_filter(image.astype(float), width, mode="constant", radius=radius)
 
 
 def _show(axes: Axes, image: np.ndarray, top: float) -> AxesImage:

@@ -1,7 +1,5 @@
 """The report of a scan: the sky map, the rate curve against chance, and a page for each of the best."""
 
-import re
-
 from astropy.table import Table
 
 from grbray import storage
@@ -9,17 +7,14 @@ from grbray.analysis.record import Details
 from grbray.report import formats, scan_formats
 from grbray.report.detection_figures import light_curve, sky_map
 from grbray.report.figures import FigureFolder
+from grbray.report.files import SCAN_FILES, remove_figures
 from grbray.report.formats import MISSING, Row
-from grbray.report.listings import Cell, Column, Listing, number_column, text_column
+from grbray.report.listings import Cell, Column, Listing, interval_column, number_column, text_column
 from grbray.report.page import FIGURES, write_page
 from grbray.report.scan_figures import candidate_map, rate_curve
 
 MOST_DRAWN, MOST_LISTED = 20, 2000
-_OWN_FIGURE = re.compile(r"candidate\d+-(sky|arrivals)\.(png|pdf)")
-_FILES = {
-    "candidates.ecsv": "a row for each candidate, with every column",
-    "rates.ecsv": "the false-alarm rate and the number of candidates, against the score",
-}
+_OWN_FIGURE = r"candidate\d+-(sky|arrivals)"
 
 
 def _measurement(title: str, name: str, unit: str) -> Column:
@@ -34,34 +29,39 @@ def _chance(title: str, name: str, unit: str) -> Column:
     return Column(title, lambda row: Cell(scan_formats.rate(row, name), row[name]), unit)
 
 
-def _position(row: Row) -> Cell:
-    return Cell(f"{formats.position(row['ra'], row['dec'], row['radius'])} ± {row['radius']:.2g}°", row["ra"])
-
-
-_LISTED = (
-    Column("Rank", lambda row: Cell(str(row["rank"]), row["rank"], row["link"])),
-    text_column("Start", "time", "UTC"),
+_POSITION = Column(
+    "Position",
+    lambda row: Cell(formats.region(row["ra"], row["dec"], row["radius"]), row["ra"]),
+    "RA, Dec, 90%",
+)
+_MEASURES = (
     number_column("Duration", "duration", ".0f", "s"),
     _chance("False alarms", "false_alarm_rate", "per year"),
-    Column("Position", _position, "RA, Dec, 90%"),
+    _POSITION,
     _measurement("Flux", "flux", "ph/cm²/s"),
     number_column("Photons", "n_burst", ".1f", "above the background"),
-    text_column("Status", "status"),
+)
+_MATCHES = (
     text_column("Triggers", "triggers", kind="prose"),
     text_column("Sources nearby", "nearby_sources", kind="prose"),
 )
+_LISTED = (
+    Column("Rank", lambda row: Cell(str(row["rank"]), row["rank"], row["link"])),
+    text_column("Start", "time", "UTC"),
+    *_MEASURES,
+    text_column("Status", "status"),
+    *_MATCHES,
+)
 _FACTS = (
-    *_LISTED[2:7],
+    *_MEASURES,
     _chance("By chance", "expected_by_chance", "in this scan"),
-    Column(
-        "Flux interval", lambda row: Cell(formats.interval(row["t_start"], row["t_stop"])), "s from the start"
-    ),
+    interval_column("Flux interval", "t_start", "t_stop", "s from the start"),
     _measurement("Fluence", "fluence", "erg/cm²"),
     number_column("Index of the flux", "photon_index"),
     number_column("Most energetic", "max_energy", ".0f", "MeV"),
     number_column("Off axis", "off_axis", ".0f", "deg"),
     number_column("Galactic latitude", "b", "z.1f", "deg"),
-    *_LISTED[8:],
+    *_MATCHES,
 )
 
 
@@ -69,9 +69,7 @@ def write_scan_report(folder: str, table: Table, details: list[Details | None], 
     """The first `always_drawn` get a page, and so do later ones that chance would not give."""
     provenance = {key: value for key, value in table.meta.items() if key != "summary"}
     figures = FigureFolder(storage.join(folder, FIGURES), provenance)
-    # After the archive has changed, an earlier figure could show a candidate that no longer stands.
-    for name in filter(_OWN_FIGURE.fullmatch, storage.list_files(figures.folder)):
-        storage.remove(storage.join(figures.folder, name))
+    remove_figures(folder, _OWN_FIGURE)
     images = {
         "sky": figures.save("sky", candidate_map, table),
         "rates": figures.save("rates", rate_curve, table),
@@ -92,7 +90,7 @@ def write_scan_report(folder: str, table: Table, details: list[Details | None], 
         candidates=Listing(_LISTED, rows),
         unlisted=len(table) - len(rows),
         facts=_FACTS,
-        files=_FILES,
+        files=SCAN_FILES,
     )
 
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from grbray.report import formats
 from grbray.report.formats import MISSING, Row
-from grbray.report.listings import Cell, Column, number_column, text_column
+from grbray.report.listings import AFTER_TRIGGER, Cell, Column, interval_column, number_column, text_column
 from grbray.report.verdict import has_flux
 
-_FLUX, _FLUENCE, _AFTER = "ph/cm²/s", "erg/cm²", "s from the trigger"
+_FLUX, _FLUENCE = "ph/cm²/s", "erg/cm²"
 
 
 def _limit(value: float | None) -> Cell:
@@ -28,21 +28,14 @@ def _share_column(title: str, name: str) -> Column:
     return Column(title, lambda row: Cell(formats.share(row[name]), row[name]), "of the localisation")
 
 
-def _interval_column(title: str, start: str, stop: str) -> Column:
-    return Column(title, lambda row: Cell(formats.interval(row[start], row[stop]), row[start]), _AFTER)
-
-
 def _fact(title: str, needs: str, text: Callable[[Row], str], unit: str = "", kind: str = "text") -> Column:
+    """Missing unless the row has a value for `needs`."""
     return Column(title, lambda row: Cell(MISSING if row[needs] is None else text(row)), unit, kind)
 
 
 def _photons_near(row: Row) -> str:
-    expected = (
-        ""
-        if row["n_near_expected"] is None
-        else f", against {formats.rough(row['n_near_expected'])} expected"
-    )
-    return f"{row['n_near']} in {row['near_radius']:.2g}°{expected}"
+    seen, expected = f"{row['n_near']} in {row['near_radius']:.2g}°", row["n_near_expected"]
+    return seen if expected is None else f"{seen}, against {formats.rough(expected)} expected"
 
 
 def _view_at_trigger(row: Row) -> str:
@@ -57,15 +50,12 @@ def _trigger_position(row: Row) -> str:
     if row["skymap"]:
         return "a sky map"
     radius = row["error_radius"]
-    error = (
-        f"{radius:.3g}° ({'assumed' if row['error_assumed'] else format(row['error_containment'], '.0%')})"
-    )
-    return f"{formats.position(row['ra'], row['dec'], radius)} ± {error}"
+    level = "assumed" if row["error_assumed"] else formats.containment(row["error_containment"])
+    return f"{formats.position(row['ra'], row['dec'], radius)} ± {radius:.3g}° ({level})"
 
 
 def _best_position(row: Row) -> str:
-    radius = row["best_radius"]
-    return f"{formats.position(row['best_ra'], row['best_dec'], radius)} ± {radius:.2g}° (90%)"
+    return f"{formats.region(row['best_ra'], row['best_dec'], row['best_radius'])} (90%)"
 
 
 def _fitted_flux(row: Row) -> str:
@@ -84,7 +74,7 @@ P_VALUE = Column("p-value", lambda row: Cell(formats.probability(row, "p_value")
 Q_VALUE = Column("q-value", lambda row: Cell(formats.probability(row, "q_value"), row["q_value"]))
 FLUX = Column("Flux or limit", lambda row: _measurement_or_limit(row, "flux"), _FLUX)
 FLUENCE = Column("Fluence or limit", lambda row: _measurement_or_limit(row, "fluence"), _FLUENCE)
-INTERVAL = _interval_column("Interval", "t_start", "t_stop")
+INTERVAL = interval_column("Interval", "t_start", "t_stop")
 COVERED = _share_column("Covered", "prior_covered")
 N_NEAR = number_column("Photons", "n_near", "d", "in the interval")
 OFF_AXIS = number_column("Off axis", "off_axis", ".0f", "deg, in the interval")
@@ -115,20 +105,20 @@ FACTS = (
         "Probable photons",
         "first_photon",
         lambda row: formats.interval(row["first_photon"], row["last_photon"]),
-        _AFTER,
+        AFTER_TRIGGER,
     ),
     _fact("Duration", "duration", lambda row: formats.seconds(row["duration"], row["duration"]), "s"),
     _fact("Most energetic", "max_energy", _hardest_photon),
-    _fact("Times in view", "times_in_view", formats.times_in_view, _AFTER, "prose"),
+    _fact("Times in view", "times_in_view", formats.times_in_view, AFTER_TRIGGER, "prose"),
     text_column("Steady sources nearby", "nearby_sources", kind="prose"),
 )
 WINDOW_COLUMNS = (
-    _interval_column("Window", "window_start", "window_stop"),
+    interval_column("Window", "window_start", "window_stop"),
     Column("Significance", SIGMA.cell, "σ, alone"),
     number_column("Photons", "n_on", "d", "in 10°"),
     number_column("Expected", "n_expected", ".3g", "in 10°"),
     EXPOSURE,
-    _interval_column("First pass", "t_start", "t_stop"),
+    interval_column("First pass", "t_start", "t_stop"),
     _limit_column("Its flux", "flux_ul", _FLUX),
     _limit_column("Its fluence", "fluence_ul", _FLUENCE),
     COVERED,
@@ -136,7 +126,7 @@ WINDOW_COLUMNS = (
     _share_column("Covered", "steady_prior_covered"),
 )
 PHOTON_COLUMNS = (
-    number_column("Time", "time", ".3f", _AFTER),
+    number_column("Time", "time", ".3f", AFTER_TRIGGER),
     number_column("Energy", "energy", ".0f", "MeV"),
     number_column("RA", "ra", ".2f", "deg"),
     number_column("Dec", "dec", ".2f", "deg"),

@@ -16,7 +16,7 @@ from grbray.analysis.record import Record
 from grbray.analysis.result import Status
 from grbray.report import search_listings
 from grbray.report.circular import draft_circular
-from grbray.report.files import SEARCH_FILES, existing, sky_files
+from grbray.report.files import SEARCH_FILES, existing, remove_figures, sky_files
 from grbray.report.formats import Row, rows_of
 from grbray.report.journal_table import journal_table
 from grbray.report.listings import Listing
@@ -26,7 +26,7 @@ from grbray.report.verdict import STATUS_MEANINGS, Verdict, is_detection, verdic
 MOST_DRAWN = 100  # detections; the others keep their numbers, photon list and circular
 MOST_LIMITS = 20  # non-detections that are laid out in the page
 MOST_PHOTONS = 300  # listed for one detection
-_OWN_FIGURE = re.compile(rf"{FIGURES}/(row\d+-[\w-]*(sky|arrivals|limits)|controls)\.(png|pdf)")
+_OWN_FIGURE = r"row\d+-[\w-]*(sky|arrivals|limits)|controls"
 
 
 def write_search_report(
@@ -46,10 +46,8 @@ def write_search_report(
     for name, text in {CIRCULARS: circulars, JOURNAL_TABLE: journal_table(rows, meta)}.items():
         storage.write_bytes(storage.join(folder, name), text.encode(errors="backslashreplace"))
 
+    remove_figures(folder, _OWN_FIGURE)
     present = storage.list_files(folder)
-    # After the archive has changed, an earlier figure could show a detection that no longer stands.
-    for name in filter(_OWN_FIGURE.fullmatch, present):
-        storage.remove(storage.join(folder, name))
     for row, record in zip(rows, records, strict=True):
         row |= _listings(row, record, present)
     rows.sort(key=_rank)
