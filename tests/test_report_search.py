@@ -187,6 +187,11 @@ def test_an_errors_containment_is_quoted_as_given(tmp_path, containment, shown):
     assert f"a {shown} error radius" in circulars(tmp_path)[0] and f"0.5° ({shown})" in page
 
 
+def test_a_position_without_an_error_has_no_containment_in_its_circular(tmp_path):
+    report(tmp_path, [scored(1)], error_radius=[0.0])
+    assert "-27.0000 deg with no error radius." in circulars(tmp_path)[0]
+
+
 def test_a_circular_gives_the_band_of_its_fluxes_and_not_of_the_photons_searched(tmp_path, undrawn):
     """A LAT file may have been cut to a part of the band."""
     report(tmp_path, [scored(1), scored(5)], band=(100, 100_000))

@@ -52,16 +52,20 @@ def _search(row: Row, name: str) -> str:
     if row["skymap"]:
         text += "over its sky map."
     else:
-        place, radius = formats.position(row["ra"], row["dec"], row["error_radius"]), row["error_radius"]
-        error = f"an assumed error radius of {radius:.3g} deg"
-        if not row["error_assumed"]:
-            error = f"a {formats.containment(row['error_containment'])} error radius of {radius:.3g} deg"
-        text += f"at RA, Dec (J2000) = {place} deg with {error}."
+        place = formats.position(row["ra"], row["dec"], row["error_radius"])
+        text += f"at RA, Dec (J2000) = {place} deg with {_error(row)}."
         if row["search_radius"] > _POINT_LIKE:
             text += f" Positions up to {row['search_radius']:.3g} deg from there were searched."
     if row["time_uncertainty"]:
         text += f" The trigger may be up to {row['time_uncertainty']:g} s later than T0."
     return text
+
+
+def _error(row: Row) -> str:
+    if not row["error_radius"]:
+        return "no error radius"
+    kind = "an assumed" if row["error_assumed"] else f"a {formats.containment(row['error_containment'])}"
+    return f"{kind} error radius of {row['error_radius']:.3g} deg"
 
 
 def _is_wide(row: Row) -> bool:

@@ -125,16 +125,15 @@ class LatFetcher(Fetcher):
     def _continue(self, remote: _Remote, content: io.BytesIO, on_bytes: OnBytes) -> None:
         have, headers = content.tell(), dict(_UNPACKED)
         if 0 < have < remote.size:
-            headers |= {
-                "Range": f"bytes={have}-",
-                **({"If-Range": remote.revision} if remote.revision else {}),
-            }
+            headers["Range"] = f"bytes={have}-"
+            if remote.revision:
+                headers["If-Range"] = remote.revision
         with self._client.open(remote.path, headers=headers) as response:
-            rest = response.headers.get("Content-Range") == f"bytes {have}-{remote.size - 1}/{remote.size}"
-            if not rest:
+            resumed = response.headers.get("Content-Range") == f"bytes {have}-{remote.size - 1}/{remote.size}"
+            if not resumed:
                 on_bytes(-have)
                 _empty(content)
-            if response.status_code == 206 and not rest:
+            if response.status_code == 206 and not resumed:
                 raise OSError(f"{remote.name} changed on the server")
             for block in response.iter_content(BLOCK_BYTES):
                 on_bytes(content.write(block))
