@@ -6,8 +6,10 @@ from astropy.time import Time
 from astropy.wcs import WCS
 
 from grbray.archive import Archive
+from grbray.errors import GrbrayError
 from grbray.instruments.agile.rows import join_rows
 from grbray.instruments.agile.selection import standard_phasecode
+from grbray.maps.read import read_counts
 from grbray.simulation.archive import write_archive
 from grbray.simulation.demo import visible_position
 from grbray.sky.directions import Field
@@ -160,3 +162,11 @@ def test_no_counts_map_is_left_without_its_exposure(make, synthetic, tmp_path):
     status, printed = make(synthetic, 45, 30, START)
     assert status == 2 and "m.exp.gz" in printed
     assert not (tmp_path / "m.cts.gz").exists()
+
+
+def test_a_turned_or_missing_map_is_refused_as_such(tmp_path):
+    with pytest.raises(GrbrayError, match=r"^cannot read .*no such file"):
+        read_counts(tmp_path / "turned.cts")
+    fits.writeto(tmp_path / "turned.cts", np.zeros((100, 100)), fits.Header({"LONPOLE": 90.0}))
+    with pytest.raises(GrbrayError, match=r"LONPOLE is 90\.0, not 180"):
+        read_counts(tmp_path / "turned.cts")

@@ -6,6 +6,7 @@ from astropy.coordinates import SkyCoord
 from astropy.table import Table
 
 from grbray.errors import GrbrayError
+from grbray.triggers.names import read_names
 from grbray.triggers.steady_sources import read_sources
 
 CRAB = (83.6331, 22.0145)
@@ -82,3 +83,16 @@ def test_errors_add_in_quadrature_and_extensions_in_full(tmp_path, suffix):
 def test_a_table_that_cannot_be_trusted_is_refused(tmp_path, text, cause):
     with pytest.raises(GrbrayError, match=cause):
         read_sources(written(tmp_path, text))
+
+
+def test_sources_and_names_are_read_from_a_workbook_or_json(tmp_path):
+    frame = Table(rows=[("Crab", *CRAB)], names=("Name", "ra", "dec")).to_pandas()
+    frame.to_excel(tmp_path / "s.xlsx", index=False)
+    frame.to_json(tmp_path / "s.json", orient="records")
+    for path in (tmp_path / "s.xlsx", tmp_path / "s.json"):
+        assert read_sources(path).near(*CRAB, 0.001) == read_names(path) == ["Crab"]
+
+
+@pytest.mark.parametrize("heading", ["", "name\n", "Chosen by eye\n\nName\n"])
+def test_a_list_of_names(tmp_path, heading):
+    assert read_names(written(tmp_path, f"{heading}GRB 1\n\n3C 279\n")) == ["GRB 1", "3C 279"]

@@ -463,3 +463,73 @@ def test_any_cell_costs_at_most_its_row(spoilt):
     found = read_triggers(Table(np.array(rows, object), names=names))
     assert "sound" in found.table["name"]
     assert len(found.table) + len(found.rejected) == len(rows)
+
+
+GBM_NAMED = "name,trigger_time,ra,dec"  # with such a name, a table is taken for GBM's catalogue
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells", "containment"),
+    [
+        ("error_radius (90%)", f"{UTC},{REST}", 0.9),
+        ("error_radius,containment", f"{UTC},{REST},90%", 0.9),
+        ("error_radius,error_unit", f"{UTC},217.655,-0.6475,3,arcmin", 0.68),
+        ("error_radius,timesys", f"{TT.isot},{REST},TT", 0.68),
+        ("error_radius,equinox", f"{UTC},{B1950},0.05,1950", 0.68),
+    ],
+)
+def test_a_table_with_a_catalogues_headings_is_read_as_it_is_declared(read, headings, cells, containment):
+    assert_is_the_burst(read(f"{GBM_NAMED},{headings}\nGRB180222850,{cells}"), containment)
+
+
+def test_a_table_with_grbwebs_headings_is_read_as_it_is_declared(read):
+    for heading, time in (("t0 (TT)", TT.isot), ("mjd (TT)", TT.mjd), ("mjd (T0)", WHEN.mjd)):
+        (row,) = read(f"grb_name,{heading},ra,decl,pos_error (arcmin 90%)\nGRB180222A,{time},1,2,3").table
+        assert (row["trigger_time"], row["error_radius"], row["error_containment"]) == (UTC, 0.05, 0.9)
+
+
+@pytest.mark.parametrize(
+    ("text", "earliest", "uncertainty"),
+    [
+        (f"{GBM_NAMED},time_uncertainty\nGRB180222850,{UTC},1,2,100", "20:23:27", 100),
+        ("grb_name,mjd,ra,decl,pos_error\nGRB180222A,58171.85,1,2,3", "20:16:48", 864),
+        ("grb_name,t0,ra,decl,pos_error\nGRB180222A,20:23,1,2,3", "20:23:00", 60),
+        ("time,ra,dec\n58171.85 MJD,1,2", "20:16:48", 864),
+        ("time,ra,dec\nTJD 18171.85,1,2", "20:16:48", 864),
+        ("time,ra,dec\nMJD 58171.85 TAI,1,2", "20:16:11", 864),
+        (f"time,ra,dec\n{MET:.0f} MET,1,2", "20:23:27", 0),
+        ("date,time,ra,dec\n2018-02-22 00:00:00,20:23:27,1,2", "20:23:27", 0),
+        ("year,month,day,hour,minute,second (TAI),ra,dec\n2018,2,22,20,24,4,1,2", "20:23:27", 0),
+        ("year,month,day,hour,min,sec,ra,dec\ny,m,d,TAI,min,s,deg,deg\n2018,2,22,20,24,4,1,2", "20:23:27", 0),
+    ],
+)
+def test_a_time_is_as_precise_as_it_is_written(read, text, earliest, uncertainty):
+    (row,) = read(text).table
+    assert (row["trigger_time"], row["time_uncertainty"]) == (f"2018-02-22T{earliest}.000", uncertainty)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("date,ra,dec\n2018-02-22 00:00:00,1,2\n2018-02-23 00:00:00,1,2", "has no time of day"),
+        ("grb_name,mjd,ra,decl,pos_error\nGRB180222A,58171,1,2,3", "has no time of day"),
+        ("year,month,day,hour,minute,second (JST),ra,dec\n2018,2,23,5,23,27,1,2", "cannot use 'jst'"),
+        ("year,month,day,hour,minute,second,ms,ra,dec\n2018,2,22,20,23,26,900,1,2", "'ms' may be a part"),
+        (f"time,ra,dec\n{UTC},+05:41:56,03h32m33s", "cannot read the Dec"),
+        (f"time,ra,dec,error,cl\n{UTC},{REST},3", "containment 3.0 is not a fraction"),
+        (f"{GBM_NAMED},time_zone\nGRB180222850,{UTC},1,2,CET", "'time_zone' may qualify the time"),
+    ],
+)
+def test_what_would_give_a_wrong_time_or_place_is_refused(read, text, cause):
+    with pytest.raises(GrbrayError, match=cause):
+        read(text)
+
+
+def test_a_description_gives_the_unit_and_warns_of_another_epoch():
+    table = Table({"time": [UTC], "ra": [217.655 / 15], "dec": [np.radians(-0.6475)], "error": [0.05 * 60]})
+    for name, unit in {"ra": "hours", "dec": "radians", "error": "arcminutes"}.items():
+        table[name].description = f"In {unit}"
+    assert_is_the_burst(read_triggers(table))
+    table["time"] = MaskedColumn([MET], description="Seconds since 2001-01-01")
+    with pytest.raises(GrbrayError, match="has no epoch"):
+        read_triggers(table)

@@ -197,3 +197,8 @@ def test_a_missing_radius_is_assumed(read, text, radius):
 def test_a_number_used_again_is_another_trigger(read):
     texts = (voevent("GECAM#FLT", time=f"{year}-05-15T04:10:20", Trigger_Number=8) for year in (2021, 2023))
     assert len(read(*texts).table) == 2
+
+
+def test_a_text_notice_may_state_its_containment_with_decimals(tmp_path):
+    (tmp_path / "notice.txt").write_text(BAT.replace("statistical only", "68.3% containment"))
+    assert read_triggers(tmp_path / "notice.txt").table["error_containment"][0] == pytest.approx(0.683)

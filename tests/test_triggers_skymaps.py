@@ -97,6 +97,7 @@ def test_a_gaussian_in_every_layout(saved, layout):
         (as_fits({"PROB": NESTED}, **{"DATE-OBS": "2019-01-02"}), "--time"),
         (as_fits({"PROB": NESTED}, **{"MJD-OBS": 50000.5}), "but MJD-OBS"),
         (as_fits({"PROB": NESTED}, COORDSYS="E"), "COORDSYS is E"),
+        (as_fits({"PROB": NESTED}, EQUINOX=1950.0), "equinox B1950"),
         (as_fits({"PROB": NESTED}, ORDERING=None), "ORDERING"),
         (as_fits({"PROB": NESTED}, NSIDE=32), "NSIDE 32"),
         (as_fits({"PIXEL": [1], "PROB": [1.0]}, NSIDE=2**20), "up to 4096"),
@@ -111,6 +112,20 @@ def test_a_gaussian_in_every_layout(saved, layout):
 def test_an_unusable_map_is_refused(saved, content, cause):
     with pytest.raises(GrbrayError, match=f"map.fits: .*{cause}"):
         read_triggers(saved(content))
+
+
+@pytest.mark.parametrize(
+    ("keywords", "earliest", "uncertainty"),
+    [
+        ({"TELESCOP": "GLAST", "INSTRUME": "GBM", "TRIGTIME": 568091170}, "03:06:05", 0),
+        ({"DATE-OBS": "2019-01-02T03:04"}, "03:04:00", 60),
+        ({"DATE-OBS": None, "MJD-OBS": "58485.13"}, "03:00:00", 864),
+        ({"DATE-OBS": "2019-01-02T03:04:05", "MJD-OBS": 58485.13}, "03:04:05", 0),
+    ],
+)
+def test_a_map_is_timed_by_its_best_keyword(saved, keywords, earliest, uncertainty):
+    (row,) = read_triggers(saved(as_fits({"PROB": NESTED}, **keywords))).table
+    assert (row["trigger_time"], row["time_uncertainty"]) == (f"2019-01-02T{earliest}.000", uncertainty)
 
 
 def test_a_given_time_is_for_one_map(saved, cli, tmp_path):

@@ -26,6 +26,7 @@ MIN_SIDE = 20  # pixels: a smaller map cannot tell a burst from the background
 _GRID_CARDS = {
     "CTYPE1": "GLON-ARC",
     "CTYPE2": "GLAT-ARC",
+    "LONPOLE": 180,  # any other turns the map about its centre
     **dict.fromkeys(("CDELT1", "CD1_1"), -GRID.pixel),
     **dict.fromkeys(("CDELT2", "CD2_2"), GRID.pixel),
     **dict.fromkeys(("PC1_1", "PC2_2"), 1),

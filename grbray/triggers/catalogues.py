@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 from grbray.errors import GrbrayError
-from grbray.sky.time import CLOCKS, DAY, Instant
-from grbray.triggers.cells import Cell, as_text, is_missing, number
-from grbray.triggers.headings import Column, column_of, columns_of, roles_of
+from grbray.sky.time import DAY, Instant
+from grbray.triggers.cells import Cell, as_text, is_missing
+from grbray.triggers.headings import Column, columns_of, roles_of
+from grbray.triggers.neighbours import modifiers
 from grbray.triggers.sheet import Row, Sheet, is_commented_out
 from grbray.triggers.sighting import (
     ASSUMED_BAT,
@@ -24,7 +26,7 @@ from grbray.triggers.sighting import (
     located,
 )
 from grbray.triggers.table_positions import AngleColumn, PositionColumns
-from grbray.triggers.table_times import Reading, TimeColumn, read_time, require_day_of_name
+from grbray.triggers.table_times import Reading, TimeColumn, UncertaintyColumn, read_time, require_day_of_name
 
 GRBWEB_GBM = "GRBweb (GBM with systematic)"
 
@@ -32,8 +34,8 @@ _GBM_LEAST_ERROR = 1.0  # GBM never quotes less, so a smaller error is another i
 _GBM_NAME = re.compile(r"(bn|[A-Z]{3,7}) ?(\d\d)(\d\d)(\d\d)(\d{3})")
 _GBM_NAME_STEP = 86.4  # seconds: a name ends in the thousandth of the day
 _ONE_SIGMA = 0.393  # the share of a two-dimensional Gaussian within one σ
-# Headings whose words would otherwise be refused, and what they mean in their catalogues.
-_KNOWN_WORDS = {"grbmet": ("met",), "pos_error": ("deg",), "t0": ()}
+# GRBweb writes `pos_error (1-sigma)` and `mjd (T0)`, whose words would otherwise be refused.
+_IDLE_WORDS = {"pos_error": ("1", "sigma"), "mjd": ("t0",)}
 
 
 def lat_name(gcn_name: str) -> str:
@@ -41,65 +43,72 @@ def lat_name(gcn_name: str) -> str:
     return "GRB" + gcn_name.removeprefix("GRB").strip().removesuffix(".0").zfill(6)
 
 
+class _Error(NamedTuple):
+    radius: float  # zero where the catalogue has none
+    containment: float
+
+
 class _Columns:
     """A catalogue's columns by their headings, in the units, frame and scale that this copy declares."""
 
     def __init__(self, sheet: Sheet) -> None:
-        self._sheet = sheet
-        self._indices = {field.bare: index for index, field in enumerate(sheet.fields)}
-        self._time_column = cache(self._timed)
-        self._pair = cache(self._paired)
-        self._angle = cache(self._angled)
+        self._sheet, columns = sheet, columns_of(sheet.fields)
+        self._by_heading = {column.field.bare: column for column in columns}
+        # A user's table may have a catalogue's headings, and columns of its own that qualify them.
+        self._modifiers, roles = modifiers(columns, sheet), roles_of(columns)
+        self._containment = roles["containment"][0].field.bare if "containment" in roles else None
+        self._uncertainties = [UncertaintyColumn(one) for one in roles.get("time_uncertainty", [])]
+        self._time_column = cache(self._new_time_column)
+        self._position_columns = cache(self._new_position_columns)
+        self._error_column = cache(self._new_error_column)
 
-    def cell(self, row: Row, heading: str) -> Cell:
-        return row[self._indices[heading]] if heading in self._indices else ""
+    def cell(self, row: Row, heading: str | None) -> Cell:
+        return row[self._by_heading[heading].index] if heading in self._by_heading else ""
 
     def text(self, row: Row, heading: str) -> str:
         return "" if is_missing(cell := self.cell(row, heading)) else as_text(cell)
 
     def time(self, row: Row, *headings: str, name: str = "") -> Reading:
-        return read_time(row, [self._time_column(one) for one in headings if one in self._indices], [], name)
+        columns = [self._time_column(one) for one in headings if one in self._by_heading]
+        reading = read_time(row, columns, [], name)
+        for column in self._uncertainties:
+            reading = column.widen(reading, row)
+        return reading
 
-    def radius(self, row: Row, heading: str, usual_unit: float = 1.0) -> float:
-        """Zero where the catalogue has none."""
+    def error(self, row: Row, heading: str, usual_containment: float, usual_unit: float = 1.0) -> _Error:
         if self.text(row, heading) in ("", "-inf"):
-            return 0.0
-        return round(self._angle(heading, usual_unit).read(row), 7)
+            return _Error(0.0, usual_containment)
+        column = self._error_column(heading, usual_unit)
+        containment = column.containment_in(self.cell(row, self._containment)) or usual_containment
+        return _Error(round(column.read(row), 7), containment)
 
     def position(
-        self,
-        row: Row,
-        headings: tuple[str, str],
-        radius: float,
-        containment: float,
-        source: str,
-        assumed: float,
+        self, row: Row, headings: tuple[str, str], error: _Error, source: str, assumed: float
     ) -> Position | None:
-        if headings == ("ra", "dec") and "ra" not in self._indices:
+        if headings == ("ra", "dec") and "ra" not in self._by_heading:
             headings = ("lii", "bii")
         if not all(self.text(row, heading) for heading in headings):
             return None
-        return located(self._pair(headings).read(row), radius, containment, source, assumed)
+        return located(self._position_columns(headings).read(row), *error, source, assumed)
 
-    def _column(self, heading: str) -> Column:
-        column = column_of(self._indices[heading], self._sheet.fields[self._indices[heading]])
-        if heading in _KNOWN_WORDS:
-            return Column(column.index, column.field, column.stem, _KNOWN_WORDS[heading])
-        return column
+    def _column(self, heading: str, role: str) -> Column:
+        column = self._by_heading[heading]
+        words = tuple(word for word in column.words if word not in _IDLE_WORDS.get(heading, ()))
+        return replace(column, words=words + ("met",) * (heading == "grbmet") + self._modifiers[role])
 
-    def _timed(self, heading: str) -> TimeColumn:
-        return TimeColumn(self._column(heading), self._sheet, bare_days=True)
+    def _new_time_column(self, heading: str) -> TimeColumn:
+        return TimeColumn(self._column(heading, "time"), self._sheet, bare_days=True)
 
-    def _paired(self, headings: tuple[str, str]) -> PositionColumns:
-        return PositionColumns(
-            self._column(headings[0]), self._column(headings[1]), self._sheet, galactic=headings[0] == "lii"
-        )
+    def _new_position_columns(self, headings: tuple[str, str]) -> PositionColumns:
+        first, second = map(self._column, headings, ("ra", "dec"))
+        return PositionColumns(first, second, self._sheet, galactic=headings[0] == "lii")
 
-    def _angled(self, heading: str, usual_unit: float) -> AngleColumn:
-        return AngleColumn(self._column(heading), "error", usual_unit)
+    def _new_error_column(self, heading: str, usual_unit: float) -> AngleColumn:
+        return AngleColumn(self._column(heading, "error"), "error", usual_unit)
 
 
 def _rounding(clock: str) -> float:
+    """A time without decimals has been cut to the second."""
     return 0.0 if "." in clock else 1.0
 
 
@@ -125,7 +134,7 @@ def _fermi_lat(table: _Columns, row: Row) -> Sighting:
         lat_name(table.text(row, "gcnname")),
         table.time(row, "grbmet", "grbdate"),
         table.text(row, "gbm_assoc_key"),
-        table.position(row, ("ra", "dec"), table.radius(row, "err"), 0.9, LAT, ASSUMED_OTHER),
+        table.position(row, ("ra", "dec"), table.error(row, "err", 0.9), LAT, ASSUMED_OTHER),
     )
 
 
@@ -135,7 +144,7 @@ def _heasarc_lat(table: _Columns, row: Row) -> Sighting:
         lat_name(gcn_name) if gcn_name else table.text(row, "name"),
         table.time(row, "trigger_met", "time"),
         table.text(row, "gbm_cat_name"),
-        table.position(row, ("ra", "dec"), table.radius(row, "error_radius"), 0.9, LAT, ASSUMED_OTHER),
+        table.position(row, ("ra", "dec"), table.error(row, "error_radius", 0.9), LAT, ASSUMED_OTHER),
     )
 
 
@@ -159,28 +168,28 @@ def _fermi_gbm(table: _Columns, row: Row) -> Sighting:
     for name in names:
         if abs(_time_in_gbm_name(name).earliest.agile - time.earliest.agile) > DAY / 24:
             raise GrbrayError(f"the time {time.earliest} contradicts the name {name[0]}")
-    error = table.radius(row, "error_radius")
-    by_gbm = error >= _GBM_LEAST_ERROR or not table.text(row, "error_radius")
+    error = table.error(row, "error_radius", 0.68)
+    by_gbm = error.radius >= _GBM_LEAST_ERROR or not table.text(row, "error_radius")
     source, assumed = (GBM, ASSUMED_GBM) if by_gbm else ("other (GBM catalogue)", ASSUMED_OTHER)
     return Sighting(
         "GRB" + names[0][0][-9:],
         NameRank.GBM,
         time.earliest,
         time.uncertainty,
-        table.position(row, ("ra", "dec"), error, 0.68, source, assumed),
+        table.position(row, ("ra", "dec"), error, source, assumed),
         _gbm_identifier(names[0][0]),
         timed_by_fermi=not time.uncertainty,
     )
 
 
 def _swift_bat(table: _Columns, row: Row) -> Sighting:
-    time, error = table.time(row, "trig_time_utc"), table.radius(row, "image_position_err", 1 / 60)
+    time, error = table.time(row, "trig_time_utc"), table.error(row, "image_position_err", 0.9, 1 / 60)
     return Sighting(
         table.text(row, "grbname"),
         NameRank.GCN,
         time.earliest,
         max(time.uncertainty, _rounding(table.text(row, "trig_time_utc"))),
-        table.position(row, ("ra_ground", "dec_ground"), error, 0.9, "Swift-BAT", ASSUMED_BAT),
+        table.position(row, ("ra_ground", "dec_ground"), error, "Swift-BAT", ASSUMED_BAT),
         _swift_identifier(table.text(row, "trig_id")),
     )
 
@@ -194,32 +203,32 @@ def _swift_table(table: _Columns, row: Row) -> Sighting:
     position = table.position(
         row,
         ("xrt ra", "xrt dec"),
-        table.radius(row, "xrt 90% error radius", 1 / 3600),
-        0.9,
+        table.error(row, "xrt 90% error radius", 0.9, 1 / 3600),
         "Swift-XRT",
         ASSUMED_XRT,
     ) or table.position(
-        row, ("bat ra", "bat dec"), table.radius(row, "bat 90% error radius", 1 / 60), 0.9, source, assumed
+        row, ("bat ra", "bat dec"), table.error(row, "bat 90% error radius", 0.9, 1 / 60), source, assumed
     )
     uncertainty = max(time.uncertainty, 1.0)
     return Sighting(name, NameRank.GCN, time.earliest, uncertainty, position, _swift_identifier(trigger))
 
 
 def _grbweb(table: _Columns, row: Row) -> Sighting:
-    error, by_gbm = table.radius(row, "pos_error"), table.text(row, "gbm_located").lower() in ("true", "1")
-    if by_gbm and error <= 0:
-        position = table.position(row, ("ra", "decl"), 0, 0.68, GBM, ASSUMED_GBM)
+    error = table.error(row, "pos_error", _ONE_SIGMA)
+    by_gbm = table.text(row, "gbm_located").lower() in ("true", "1")
+    if by_gbm and error.radius <= 0:
+        position = table.position(row, ("ra", "decl"), _Error(0.0, 0.68), GBM, ASSUMED_GBM)
     else:
         source = GRBWEB_GBM if by_gbm else "GRBweb"
-        position = table.position(row, ("ra", "decl"), error, _ONE_SIGMA, source, ASSUMED_OTHER)
+        position = table.position(row, ("ra", "decl"), error, source, ASSUMED_OTHER)
     # A star marks a name that no GCN circular gave.
     name, clock = table.text(row, "grb_name").rstrip("*"), table.text(row, "t0")
-    if table.text(row, "mjd"):
-        time = Instant.from_count(number(table.cell(row, "mjd"), "trigger time"), CLOCKS["MJD"])
-    else:
-        time = table.time(row, "t0", name=name).earliest
+    time = table.time(row, "mjd" if table.text(row, "mjd") else "t0", name=name)
+    uncertainty = max(time.uncertainty, _rounding(clock))
     identifiers = _gbm_identifier(table.text(row, "grb_name_fermi"))
-    return Sighting(name, NameRank.GRBWEB, time, _rounding(clock), position, identifiers, second_hand=True)
+    return Sighting(
+        name, NameRank.GRBWEB, time.earliest, uncertainty, position, identifiers, second_hand=True
+    )
 
 
 @dataclass(frozen=True)
@@ -228,6 +237,9 @@ class Catalogue:
     read: Callable[[_Columns, Row], Sighting]
     # Users' tables have HEASARC's headings too, so these also need names in GBM's style.
     by_heasarc: bool = False
+
+    def reads(self, heading: str) -> bool:
+        return bool(re.fullmatch("|".join([*self.needed, "name|error_radius|err"]), heading.lower()))
 
     def fits(self, sheet: Sheet) -> bool:
         headings = [field.bare for field in sheet.fields]
@@ -264,16 +276,11 @@ class CatalogueTable:
     def name(self, row: Row) -> str:
         return self._columns.text(row, self._catalogue.needed[0])
 
-    def reads(self, heading: str) -> bool:
-        return bool(
-            re.fullmatch("|".join([*self._catalogue.needed, "name|error_radius|err"]), heading.lower())
-        )
-
     def read(self, row: Row) -> Sighting:
         if is_commented_out(row):
             raise GrbrayError("commented out")
         return self._catalogue.read(self._columns, row)
 
 
-def recognise(sheet: Sheet) -> CatalogueTable | None:
-    return next((CatalogueTable(one, sheet) for one in _CATALOGUES if one.fits(sheet)), None)
+def recognise(sheet: Sheet) -> Catalogue | None:
+    return next((one for one in _CATALOGUES if one.fits(sheet)), None)

@@ -73,7 +73,8 @@ def degrees(cell: Cell, what: str, unit: float | None = None, notation: str = ""
         text = _plain(cell).lower()
         if parts := _SEXAGESIMAL.fullmatch(text):
             return _sexagesimal(parts, what, unit, notation)
-        if (own := _WITH_UNIT.fullmatch(text)) and (size := {**DEGREES_IN, "d": 1, "h": 15}.get(own[2])):
+        known = DEGREES_IN | {"d": 1} | ({"h": 15} if what == "RA" else {})
+        if (own := _WITH_UNIT.fullmatch(text)) and (size := known.get(own[2])):
             return number(own[1], what) * size
     value = number(cell, what)
     if notation and unit is None:
@@ -84,7 +85,7 @@ def degrees(cell: Cell, what: str, unit: float | None = None, notation: str = ""
 def _sexagesimal(parts: re.Match[str], what: str, unit: float | None, notation: str) -> float:
     sign, whole, mark = parts[1], int(parts[2]), parts[3]
     minutes, seconds = float(parts[4] or parts[6]), float(parts[5] or 0)
-    if minutes >= 60 or seconds > 60 or unit not in (None, 1, 15):
+    if minutes >= 60 or seconds > 60 or unit not in (None, 1, 15) or (mark == "h" and what != "RA"):
         raise GrbrayError(f"cannot read the {what} '{parts[0]}'")
     in_hours = mark == "h"
     if what == "RA" and mark in ": " and notation != "dms":

@@ -105,7 +105,7 @@ class EntryReader:
         # Naming the columns that a catalogue is read by does not make it another table.
         if catalogue and all(catalogue.reads(heading) for _, heading in self.choices.named if named):
             self.choices_used |= bool(named)
-            return catalogue
+            return CatalogueTable(catalogue, sheet)
         table = UserTable(sheet, self.choices)
         self.choices_used |= bool(table.named)
         return table

@@ -93,6 +93,9 @@ class Column:
     def heading(self) -> str:
         return self.field.heading
 
+    def qualified(self, words: tuple[str, ...]) -> "Column":
+        return replace(self, words=self.words + words)
+
     def meaning(self, known: Mapping[str, object]) -> list:
         return list(dict.fromkeys(known[word] for word in self.words if word in known))
 

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO, Any
@@ -14,6 +15,7 @@ from grbray import storage
 from grbray.errors import GrbrayError
 from grbray.sky.healpix import SkyMap
 from grbray.triggers import files
+from grbray.triggers.declared import declared_by_keywords
 
 MAX_NSIDE = 4096  # of a flat map
 MAX_CELLS = 2**23  # of a map that lists its cells
@@ -54,6 +56,9 @@ def _read(stream: IO[bytes]) -> MapFile:
         frame = str(keys.get("COORDSYS", "C")).upper()
         if frame not in (*_EQUATORIAL, "G", "GALACTIC"):
             raise GrbrayError(f"the map's COORDSYS is {frame}, neither equatorial (C) nor Galactic (G)")
+        equinox = declared_by_keywords(keys).frame
+        if frame in _EQUATORIAL and re.match(r"B\d|J(?!2000)\d", equinox):
+            raise GrbrayError(f"the map is in the equinox {equinox}, not J2000")
         sky = _sky(stream, headers[-1])
         return MapFile(sky if frame in _EQUATORIAL else sky.from_galactic(), keys)
 

@@ -1,8 +1,8 @@
 """Columns and comments that change what the time and position columns mean."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 from grbray.errors import GrbrayError
 from grbray.triggers.cells import DEGREES_IN, as_text, is_missing
@@ -55,11 +55,9 @@ _STATEMENTS = {
 }
 
 
-def with_modifiers(
-    roles: dict[str, list[Column]], unused: list[Column], sheet: Sheet
-) -> dict[str, list[Column]]:
-    """Add the value of a column such as `timesys` or `error_unit` to the headings that it speaks of."""
-    roles = dict(roles)
+def modifiers(unused: list[Column], sheet: Sheet) -> defaultdict[str, tuple[str, ...]]:
+    """By role, the words that a column such as `timesys` or `error_unit` adds to its heading."""
+    added: defaultdict[str, tuple[str, ...]] = defaultdict(tuple)
     for column in unused:
         values = _values(column, sheet)
         if not (targets := _targets(column, values)):
@@ -70,9 +68,9 @@ def with_modifiers(
         words = next(iter(meanings), ())
         if not _USABLE.issuperset(words):
             raise _not_understood(column, f"may qualify the {targets[0]}, but '{min(values)}' cannot be used")
-        for role in roles.keys() & targets:
-            roles[role] = [replace(one, words=one.words + words) for one in roles[role]]
-    return roles
+        for role in targets:
+            added[role] += words
+    return added
 
 
 def _values(column: Column, sheet: Sheet) -> set[str]:

@@ -1,18 +1,21 @@
 """The J2000 position and the error radius of a row, in the units and frame that its table gives them."""
 
 import re
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from astropy.coordinates import FK4, FK5, CartesianRepresentation
 
 from grbray.errors import GrbrayError
 from grbray.sky.directions import equatorial_to_galactic, longitude_latitude, separations, unit_vectors
-from grbray.triggers.cells import DEGREES_IN, degrees, is_missing, last_digit
+from grbray.triggers.cells import DEGREES_IN, Cell, as_text, degrees, is_missing, last_digit, number
 from grbray.triggers.headings import FRAME_WORDS, HOURS, PERCENTAGE, Column, qualifiers
 from grbray.triggers.sheet import Row, Sheet
 
 _LABELS = {"ra": "RA", "dec": "Dec", "error": "error radius"}
+# The units that a description settles. Its other words, such as `rad` or `s`, may mean anything.
+_DESCRIBED_UNITS = {"ra": "radians?|hours", "error": "radians?|arc(min|sec)(s|utes?|onds?)?"}
+_LEAST_PERCENTAGE = 10  # a containment of 2 or 3 is a number of σ
 _SLACK = 0.05  # degrees between two positions in one row, beyond their rounding and the error radius
 
 
@@ -26,24 +29,33 @@ class AngleColumn:
             raise column.refusal("cannot use a unit of time", role)
         declared = 15.0 if field.seconds else field.degrees
         stated = column.meaning(known) + [declared] * bool(declared)
-        if not stated and role == "error":
-            stated = [
-                known[word]
-                for word in qualifiers(field.description)
-                if word.startswith("arc") and word in known
-            ]
+        stated = stated or [
+            known[word]
+            for word in qualifiers(field.description)
+            if re.fullmatch(_DESCRIBED_UNITS.get(role, "radians?"), word)
+        ]
         if stated and not np.allclose(stated, stated[0]):
             raise column.refusal("two units are stated", role)
-        self.unit: float | None = (
-            round(stated[0], 12) if stated and stated[0] > 0.5 else [*stated, usual_unit][0]
-        )
+        self.unit: float | None = stated[0] if stated else usual_unit
+        if self.unit and self.unit > 0.5:
+            self.unit = round(self.unit, 12)  # astropy's hour is 14.999999999999998 degrees
         self._notation = next((word for word in column.words if word in ("hms", "dms")), "")
 
-    @property
+    @cached_property
     def containment(self) -> float | None:
         """As the heading, or else the description, states it."""
         words = (*self.column.words, *qualifiers(self.column.field.description))
         return next((float(word[:-1]) / 100 for word in words if PERCENTAGE.fullmatch(word)), None)
+
+    def containment_in(self, cell: Cell) -> float | None:
+        """From a row's own cell, a fraction or a percentage, which must not contradict the heading."""
+        if is_missing(cell):
+            return self.containment
+        share = number(as_text(cell).rstrip(" %"), "containment")
+        share /= 100 if share >= _LEAST_PERCENTAGE else 1
+        if self.containment and abs(self.containment - share) > 0.01:
+            raise GrbrayError(f"the containment {cell} contradicts the heading '{self.column.heading}'")
+        return share
 
     def is_missing(self, row: Row) -> bool:
         return is_missing(row[self.column.index])

@@ -1,8 +1,9 @@
 """The trigger time of a row, from one column or from several that must agree."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from grbray.errors import GrbrayError
 from grbray.sky.time import CLOCKS, DAY, SCALES, Clock, Instant
@@ -14,15 +15,22 @@ from grbray.triggers.sheet import Row, Sheet
 
 _FORM_WORDS = ("iso", "isot", "hms", "dmy", "mdy", "fermi")
 _NUMBER = re.compile(r"(?i)(?:(mjd|jd|met|agile|unix|gps)\W*)?([+-]?\d+(?:[.,]\d*)?(?:e\+?\d+)?)")
+_LABELLED_NUMBER = re.compile(r"\D*\d+(\.\d+)?\D*")  # in the other forms that `Instant` reads
+_MIDNIGHT = re.compile(r"[T ]00?:00(:00(\.0*)?)?(Z|\+00:00)?$")
+_OTHER_EPOCH = re.compile(r"(?i)(?!.*(agile|2004)).*(since|elapsed|fermi|swift)")  # in a description
 _TIME_OF_DAY = re.compile(r"\d\d?:")
 _SLACK = 1.5  # seconds: times are cut or rounded to the second
 _LARGEST_MJD = 1e5
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     earliest: Instant
     uncertainty: float = 0.0  # seconds; a whole day for a date
+
+    @classmethod
+    def rounded(cls, time: Instant, width: float) -> "Reading":
+        """Of a count whose last digit is worth `width` seconds."""
+        return cls(time) if width <= 1 else cls(Instant(time.agile - width / 2), round(width, 6))
 
     def agrees(self, other: "Reading") -> bool:
         first, second = sorted((self, other), key=lambda reading: reading.earliest)
@@ -33,8 +41,13 @@ class Reading:
 class TimeColumn:
     """A column of dates or counts, on the clock and scale that its heading or file gives it."""
 
-    def __init__(self, column: Column, sheet: Sheet, bare_days: bool = False, mission: str = "") -> None:
-        """`bare_days` reads a number as an MJD or JD. `mission` is whose seconds a number might count."""
+    def __init__(
+        self, column: Column, sheet: Sheet, bare_days: bool = False, mission: str = "", dates: bool = False
+    ) -> None:
+        """`bare_days` reads a number as an MJD or JD. `mission` is whose seconds a number might count.
+
+        `dates` says that the heading names a date.
+        """
         self.column, self._sheet, self._mission = column, sheet, mission
         column.require_only({*CLOCK_WORDS, *SCALE_WORDS, *SECONDS_IN, *_FORM_WORDS}, "time")
         said = f"{column.heading} {column.field.description}".replace("_", " ")
@@ -45,6 +58,9 @@ class TimeColumn:
         self._bare_days = bare_days or self._step == DAY
         order = column.meaning({"dmy": True, "mdy": False})
         self._day_first = order[0] if order else day_comes_first([str(cell) for cell in self._cells])
+        # Pandas and Parquet give a plain date the time 00:00:00.
+        filled = (str(cell) for cell in self._cells if not is_missing(cell))
+        self._lacks_times = dates and all(map(_MIDNIGHT.search, filled))
 
     @cached_property
     def _cells(self) -> list[Cell]:
@@ -57,7 +73,10 @@ class TimeColumn:
     @cached_property
     def _last_digit(self) -> float:
         """Of the whole column, as a spreadsheet drops the zeros that end a number."""
-        digits = (last_digit(cell) for cell in self._cells if _NUMBER.fullmatch(str(cell)))
+        texts = map(as_text, self._cells)
+        digits = (
+            last_digit(one) for one in texts if _NUMBER.fullmatch(one) or _LABELLED_NUMBER.fullmatch(one)
+        )
         return max(min(digits, default=1.0), self.column.field.resolution)
 
     def _stated_scale(self) -> str:
@@ -110,7 +129,12 @@ class TimeColumn:
             raise GrbrayError(f"'{text}' is in UTC, but its column is in {self._scale}")
         else:
             time = Instant.from_calendar(text, self._scale)
-        if re.search(r"\d:\d\d:\d|T\d{6}|^\D*\d+\.\d+\D*$", text):
+        step = DAY if "JD" in text.upper() else 1
+        if _LABELLED_NUMBER.fullmatch(text) and ("." in text or step == 1):
+            return Reading.rounded(time, self._last_digit * step)
+        if self._lacks_times:
+            return Reading(time, DAY)
+        if re.search(r"\d:\d\d:\d|T\d{6}", text):
             return Reading(time)
         return Reading(time, 60.0 if ":" in text else DAY)
 
@@ -124,7 +148,8 @@ class TimeColumn:
         if not clock:
             # These headings are where Fermi's and Unix's seconds are found.
             foreign = self._mission or self.column.stem in ("trigger", "trigtime", "timestamp")
-            if self._scale != "UTC" or self._step not in (None, 1) or foreign:
+            described = _OTHER_EPOCH.match(self.column.field.description)
+            if self._scale != "UTC" or self._step not in (None, 1) or foreign or described:
                 raise self.column.refusal(f"'{text}' has no epoch", "time")
             Instant.parse(count)  # refuses all but AGILE seconds
             clock = CLOCKS["AGILE"]
@@ -133,9 +158,26 @@ class TimeColumn:
         width = self._last_digit * clock.step
         if width == DAY and count.is_integer() and clock.zero != CLOCKS["JD"].zero:
             return Reading(Instant.from_count(count, clock), DAY)
-        if width <= 1:
-            return Reading(Instant.from_count(count, clock))
-        return Reading(Instant(Instant.from_count(count, clock).agile - width / 2), round(width, 6))
+        return Reading.rounded(Instant.from_count(count, clock), width)
+
+
+class UncertaintyColumn:
+    """Seconds after the time, or to either side of it under a heading such as `time_error`."""
+
+    def __init__(self, column: Column) -> None:
+        column.require_only(SECONDS_IN, "time_uncertainty")
+        self._index, self._either_way = column.index, "err" in column.stem
+        self._step = column.field.seconds or [*column.meaning(SECONDS_IN), 1][0]
+
+    def widen(self, reading: Reading, row: Row) -> Reading:
+        if is_missing(stated := row[self._index]):
+            return reading
+        seconds = number(stated, "time uncertainty") * self._step
+        if not 0 <= seconds * (1 + self._either_way) <= DAY:
+            raise GrbrayError(f"the time uncertainty {stated} is not between 0 and one day")
+        if self._either_way and seconds:
+            return Reading(Instant(reading.earliest.agile - seconds), reading.uncertainty + 2 * seconds)
+        return Reading(reading.earliest, max(seconds, reading.uncertainty))
 
 
 def read_time(row: Row, times: list[TimeColumn], dates: list[TimeColumn], name: str = "") -> Reading:

@@ -117,8 +117,8 @@ def _position(fields: dict[str, str], instrument: Instrument) -> Position | None
         if not error or error[2] not in DEGREES_IN:
             raise GrbrayError(f"cannot read the error radius '{stated}'")
         radius = number(error[1], "error radius") * DEGREES_IN[error[2]] / (2 if "diameter" in stated else 1)
-    share = re.search(r"(\d\d)%", stated)
-    containment = int(share[1]) / 100 if share else instrument.usual_containment
+    share = re.search(r"(\d\d(\.\d+)?) ?%", stated)
+    containment = float(share[1]) / 100 if share else instrument.usual_containment
     return instrument.position((ra, dec), radius, containment, bool(re.search(r"(plus|\+) ?sys", stated)))
 
 

@@ -1,17 +1,13 @@
 """A user's own table of name, time, position and error, and the tables that grbray writes."""
 
-import math
 import re
-from dataclasses import replace
 
 from grbray.errors import GrbrayError
-from grbray.sky.time import DAY, Instant
 from grbray.triggers import neighbours
-from grbray.triggers.cells import Cell, as_text, is_missing, number
+from grbray.triggers.cells import Cell, as_text
 from grbray.triggers.headings import (
     CLOCK_WORDS,
     SCALE_WORDS,
-    SECONDS_IN,
     SUGGESTION,
     Choices,
     Column,
@@ -22,11 +18,10 @@ from grbray.triggers.parts import with_parts_joined
 from grbray.triggers.sheet import Row, Sheet, is_commented_out
 from grbray.triggers.sighting import NameRank, Position, Sighting, name_from_time
 from grbray.triggers.table_positions import AngleColumn, PositionColumns, read_position, stated_frames
-from grbray.triggers.table_times import Reading, TimeColumn, read_time, require_day_of_name
+from grbray.triggers.table_times import Reading, TimeColumn, UncertaintyColumn, read_time, require_day_of_name
 
 USER = "user"
 DEFAULT_CONTAINMENT = 0.68
-MAX_TIME_UNCERTAINTY = DAY
 
 _OWN = Choices.parse(
     "name=name,time=trigger_time,time_uncertainty=time_uncertainty,ra=ra,dec=dec,error=error_radius,"
@@ -77,7 +72,10 @@ class UserTable:
             roles = self._checked_roles(columns)
         self._columns = {role: candidates[0] for role, candidates in roles.items()}
         self._times, self._dates = (
-            [TimeColumn(one, sheet, mission=self._mission) for one in roles.get(role, [])]
+            [
+                TimeColumn(one, sheet, mission=self._mission, dates=role == "date")
+                for one in roles.get(role, [])
+            ]
             for role in ("time", "date")
         )
         self._pairs = [
@@ -91,8 +89,8 @@ class UserTable:
             raise self._errors[0].column.refusal(
                 "the position is not in degrees, and no unit is stated", "error"
             )
-        if stated := self._columns.get("time_uncertainty"):
-            stated.require_only(SECONDS_IN, "time_uncertainty")
+        stated = self._columns.get("time_uncertainty")
+        self._uncertainty = UncertaintyColumn(stated) if stated else None
         self._refuse_statements()
 
     def _checked_roles(self, columns: list[Column]) -> dict[str, list[Column]]:
@@ -121,8 +119,9 @@ class UserTable:
         self._mission = "" if "time" in named else neighbours.named_mission(unused, self.sheet)
         if roles.keys() >= {"date", "time"} and self._holds_times_of_day(roles["time"][0]):
             scales = tuple(word for word in roles["date"][0].words if word in SCALE_WORDS)
-            roles["time"][0] = replace(roles["time"][0], words=roles["time"][0].words + scales)
-        return neighbours.with_modifiers(roles, unused, self.sheet)
+            roles["time"][0] = roles["time"][0].qualified(scales)
+        added = neighbours.modifiers(unused, self.sheet)
+        return {role: [one.qualified(added[role]) for one in found] for role, found in roles.items()}
 
     def _holds_times_of_day(self, column: Column) -> bool:
         return any(re.match(r"\d\d?:", str(row[column.index])) for row in self.sheet.rows)
@@ -162,18 +161,7 @@ class UserTable:
         # A time may lie far from its burst on purpose, if the user has said where it is and on what clock.
         if not (self._is_own or any(_states_its_scale(column) for column in self.named.get("time", []))):
             require_day_of_name(self._dated_name(row), reading.earliest)
-        if is_missing(stated := self._cell(row, "time_uncertainty")):
-            return reading
-        column = self._columns["time_uncertainty"]
-        seconds = number(stated, "time uncertainty") * (
-            column.field.seconds or [*column.meaning(SECONDS_IN), 1][0]
-        )
-        either_way = "err" in column.stem
-        if not 0 <= seconds * (1 + either_way) <= MAX_TIME_UNCERTAINTY:
-            raise GrbrayError(f"the time uncertainty {stated} is not between 0 and one day")
-        if either_way and seconds:
-            return Reading(Instant(reading.earliest.agile - seconds), reading.uncertainty + 2 * seconds)
-        return Reading(reading.earliest, seconds if self._is_own else max(seconds, reading.uncertainty))
+        return self._uncertainty.widen(reading, row) if self._uncertainty else reading
 
     def _error(self, row: Row) -> tuple[float, float]:
         """The radius and its containment."""
@@ -183,17 +171,7 @@ class UserTable:
             rounding = max(first.rounding(row), other.rounding(row))
             if other.containment == first.containment and abs(other.read(row) - radius) > rounding:
                 raise GrbrayError(f"'{first.column.heading}' contradicts '{other.column.heading}'")
-        if is_missing(stated := self._cell(row, "containment")):
-            return radius, first.containment or DEFAULT_CONTAINMENT
-        containment = number(as_text(stated).rstrip(" %"), "containment")
-        containment /= 100 if containment > 1 else 1
-        if (
-            first.containment
-            and not self._is_own
-            and not math.isclose(first.containment, containment, abs_tol=0.01)
-        ):
-            raise GrbrayError(f"the containment {stated} contradicts the heading '{first.column.heading}'")
-        return radius, containment
+        return radius, first.containment_in(self._cell(row, "containment")) or DEFAULT_CONTAINMENT
 
     def _position(self, row: Row) -> Position:
         radius, containment = self._error(row) if self._errors else (0.0, DEFAULT_CONTAINMENT)
