@@ -194,6 +194,19 @@ def test_pieces_of_one_download_that_share_its_header_all_count(selected, save, 
     assert_photons(observe(folder), selected)
 
 
+def test_a_spacecraft_file_that_claims_more_than_its_rows_hides_no_other(flight, selected, save, folder):
+    """The official file of GRB 080916C has a TSTOP that is 1126 s after its last row."""
+    save()
+    with fits.open(flight["spacecraft"]) as hdus:
+        hdus["SC_DATA"].data = hdus["SC_DATA"].data[300:600]
+        hdus["SC_DATA"].header["DATE"] = "2030-01-01T00:00:00"
+        hdus.writeto(folder / "newer.fits")
+    observation = observe(folder)
+    assert_photons(observation, selected)
+    whole = observe(flight["photons"].parent).pointing
+    assert observation.pointing.livetime.sum() == pytest.approx(whole.livetime.sum())
+
+
 def test_a_cut_in_time_removes_the_exposure_too(save, folder):
     save(cuts=[("TIME", f"{START + 1000}:{START + 2000}")])
     assert duration(observe(folder).pointing.good_times) == pytest.approx(1000)

@@ -20,7 +20,7 @@ from grbray.errors import GrbrayError
 from grbray.instruments.columns import Columns
 
 DEFAULT_GB = 10.0
-_FORMAT = 3  # raise it whenever the stored columns or the cuts change
+_FORMAT = 4  # raise it whenever the stored columns or the cuts change
 _CHECKSUM_BYTES = 4
 # Entries that the disk would not take: enough for the files of one trigger.
 _IN_MEMORY_ENTRIES = 8

@@ -36,7 +36,7 @@ def rows_within(spacecraft: list[Share], wanted: list[Interval]) -> Columns:
         for start, stop in subtract(share.intervals, subtract(share.intervals, wanted)):
             first = np.searchsorted(share.rows["STOP"], start + SLIVER)
             last = np.searchsorted(share.rows["START"], stop - SLIVER)
-            parts.append(_trimmed(take(share.rows, slice(first, last)), start, stop))
+            parts.append(_trimmed({name: share.rows[name][first:last] for name in _NO_ROWS}, start, stop))
     rows = concatenated(parts)
     return take(rows, np.argsort(rows["START"], kind="stable"))
 

@@ -101,7 +101,10 @@ def _spacecraft_rows(stream: FitsStream, headers: Headers) -> Columns:
     }
     for name, (ra, dec) in ATTITUDE.items():
         rows[name] = _at_both_ends(unit_vectors(raw[ra], raw[dec]), raw["START"], stop)
-    return take(rows, rows["STOP"] > rows["START"])
+    rows = take(rows, rows["STOP"] > rows["START"])
+    # Headers can claim times before and after the rows. The gaps between rows are the SAA, and no loss.
+    holes = subtract([headers.span], zip(rows["START"][:1], rows["STOP"][-1:], strict=True))
+    return rows | {"HOLES": np.reshape(holes, (-1, 2))}
 
 
 def _at_both_ends(directions: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
