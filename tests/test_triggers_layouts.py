@@ -533,3 +533,8 @@ def test_a_description_gives_the_unit_and_warns_of_another_epoch():
     table["time"] = MaskedColumn([MET], description="Seconds since 2001-01-01")
     with pytest.raises(GrbrayError, match="has no epoch"):
         read_triggers(table)
+
+
+def test_gbms_catalogue_keeps_its_systematic_error_under_headings_in_words(read):
+    (row,) = read(f"Name,Trigger Time,RA,Dec,Error Radius\nGRB180222850,{UTC},1,2,3").table
+    assert (row["position_source"], row["error_radius"]) == ("Fermi-GBM", 3)

@@ -43,6 +43,10 @@ def lat_name(gcn_name: str) -> str:
     return "GRB" + gcn_name.removeprefix("GRB").strip().removesuffix(".0").zfill(6)
 
 
+def _key(heading: str) -> str:
+    return heading.replace(" ", "_")
+
+
 class _Error(NamedTuple):
     radius: float  # zero where the catalogue has none
     containment: float
@@ -53,10 +57,10 @@ class _Columns:
 
     def __init__(self, sheet: Sheet) -> None:
         self._sheet, columns = sheet, columns_of(sheet.fields)
-        self._by_heading = {column.field.bare: column for column in columns}
+        self._by_heading = {_key(column.field.bare): column for column in columns}
         # A user's table may have a catalogue's headings, and columns of its own that qualify them.
         self._modifiers, roles = modifiers(columns, sheet), roles_of(columns)
-        self._containment = roles["containment"][0].field.bare if "containment" in roles else None
+        self._containment = _key(roles["containment"][0].field.bare) if "containment" in roles else None
         self._uncertainties = [UncertaintyColumn(one) for one in roles.get("time_uncertainty", [])]
         self._time_column = cache(self._new_time_column)
         self._position_columns = cache(self._new_position_columns)
@@ -195,19 +199,19 @@ def _swift_bat(table: _Columns, row: Row) -> Sighting:
 
 
 def _swift_table(table: _Columns, row: Row) -> Sighting:
-    name, trigger = lat_name(table.text(row, "grb")), table.text(row, "trigger number")
+    name, trigger = lat_name(table.text(row, "grb")), table.text(row, "trigger_number")
     time = table.time(row, "time", name=name[:9])
     # Where another mission found the burst, the BAT columns hold that mission's position.
     by_bat = re.search(r"^\d|Ground|BAT|GUANO", trigger)
     source, assumed = ("Swift-BAT", ASSUMED_BAT) if by_bat else ("other (Swift table)", ASSUMED_OTHER)
     position = table.position(
         row,
-        ("xrt ra", "xrt dec"),
-        table.error(row, "xrt 90% error radius", 0.9, 1 / 3600),
+        ("xrt_ra", "xrt_dec"),
+        table.error(row, "xrt_90%_error_radius", 0.9, 1 / 3600),
         "Swift-XRT",
         ASSUMED_XRT,
     ) or table.position(
-        row, ("bat ra", "bat dec"), table.error(row, "bat 90% error radius", 0.9, 1 / 60), source, assumed
+        row, ("bat_ra", "bat_dec"), table.error(row, "bat_90%_error_radius", 0.9, 1 / 60), source, assumed
     )
     uncertainty = max(time.uncertainty, 1.0)
     return Sighting(name, NameRank.GCN, time.earliest, uncertainty, position, _swift_identifier(trigger))
@@ -242,7 +246,8 @@ class Catalogue:
         return bool(re.fullmatch("|".join([*self.needed, "name|error_radius|err"]), heading.lower()))
 
     def fits(self, sheet: Sheet) -> bool:
-        headings = [field.bare for field in sheet.fields]
+        # Where the names tell the catalogue too, `Trigger Time` may stand for `trigger_time`.
+        headings = [_key(field.bare) if self.by_heasarc else field.bare for field in sheet.fields]
         if not all(any(re.fullmatch(pattern, heading) for heading in headings) for pattern in self.needed):
             return False
         if not (self.by_heasarc and sheet.rows):
