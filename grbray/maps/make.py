@@ -18,7 +18,7 @@ from grbray.instruments.agile.response import (
 )
 from grbray.instruments.agile.rows import join_rows, pointing_history, require_window
 from grbray.instruments.agile.selection import standard_phasecode
-from grbray.instruments.fits_stream import Columns
+from grbray.instruments.columns import Columns
 from grbray.instruments.protocol import Files, times_of
 from grbray.maps.exposure import exposure_map
 from grbray.maps.grid import GRID
