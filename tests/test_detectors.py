@@ -163,6 +163,18 @@ def test_scoring_each_distinct_map_once_changes_nothing():
     assert network.score(photons, RECIPE.exposure, 4.0) == pytest.approx(each, abs=1e-4, rel=1e-5)
 
 
+@given(architectures().filter(lambda architecture: architecture.family == "compact"))
+@example(COMPACT)
+def test_lone_photons_add_what_the_convolutions_would(architecture):
+    rng = np.random.default_rng(4)
+    weights = [rng.normal(0.03, np.prod(shape[:-1]) ** -0.5, shape) for shape in architecture.weight_shapes]
+    photons = scatter_photons(rng, rng.integers(2, 7, 4000), GRID.offsets < architecture.crop / 2)
+    network = Network(architecture, weights)
+    one_level, other_levels = np.full(4000, 4.0), np.append(np.full(3999, 4.0), 5)  # the second has no table
+    with_table, without = (network.score(photons, RECIPE.exposure, one) for one in (one_level, other_levels))
+    assert with_table[:-1] == pytest.approx(without[:-1], abs=1e-4, rel=2e-4)
+
+
 def test_the_shipped_model_is_small_and_is_the_compact_architecture():
     assert sum(path.stat().st_size for path in Path(SHIPPED).iterdir()) < 1e6
     assert load_model().architecture == COMPACT

@@ -5,6 +5,7 @@ activations are zero or still equal the empty map's, and cost nothing. A small n
 branches that the processor cannot foresee, so stamps are padded with zeros and never cut at an edge.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numba
@@ -13,10 +14,10 @@ import numpy as np
 from grbray.networks.architecture import LOGIT_SCALE, Architecture, Convolution
 from grbray.networks.encoding import Inputs
 from grbray.networks.lanes import add_scaled, filled, load, maximum, store
+from grbray.networks.lone_photons import UNIT_LANES, reach_masks, set_aside
 
 _BATCH_MULTIPLY_ADDS, _BATCH_MAPS = 3e8, (32, 4096)
-# Taken at once: of one place's filters, of a stamp's row, and of a dense layer's units.
-_FILTER_LANES, _ROW_LANES, _UNIT_LANES = 8, 32, 64
+_FILTER_LANES, _ROW_LANES = 8, 32  # taken at once: of one place's filters, and of a row of weights
 _FEW_CHANNELS = 8  # up to here, adding zeros costs less than skipping them
 
 
@@ -84,19 +85,46 @@ class SparseNetwork:
     def __call__(self, inputs: Inputs) -> np.ndarray:
         """Each map's logit."""
         compact = self._architecture.family == "compact"
-        logits = np.empty(len(inputs), np.float32)
+        logits, alone = np.empty(len(inputs), np.float32), self._each_cell_alone(inputs)
         for start in range(0, len(inputs), self._batch_size):
             maps = slice(start, start + self._batch_size)
-            offsets, level = inputs.offsets[start : maps.stop + 1], inputs.level[maps]
-            gains = self._architecture.gains(level) if compact else np.ones_like(level)
-            changes = _image(offsets, inputs.cells, inputs.amplitudes, gains, self._architecture.size)
-            for convolution in self._convolutions:
-                changes = _convolve(changes, convolution)
-            x = _connect(changes, self._dense, level)
+            offsets, cells, level = inputs.offsets[start : maps.stop + 1], inputs.cells, inputs.level[maps]
+            sums = None
+            if alone is not None:
+                offsets, cells, sums = set_aside(offsets, cells, self._masks, alone)
+            x = self._through(self._dense, Inputs(offsets, cells, inputs.amplitudes, level), sums)
             for small in self._small:
                 x = _multiply(x, *small)
             logits[maps] = LOGIT_SCALE * x[:, 0] if compact else x[:, 1] - x[:, 0]
         return logits
+
+    def _through(self, dense: _Dense, inputs: Inputs, sums: np.ndarray | None = None) -> np.ndarray:
+        """The convolutions, and then `dense`, which starts from `sums`."""
+        architecture, level = self._architecture, inputs.level
+        gains = architecture.gains(level) if architecture.family == "compact" else np.ones_like(level)
+        changes = _image(inputs.offsets, inputs.cells, inputs.amplitudes, gains, architecture.size)
+        for convolution in self._convolutions:
+            changes = _convolve(changes, convolution)
+        if sums is None:
+            sums = np.zeros((len(inputs), len(dense.empty)), np.float32)
+        return _connect(changes, dense, level, sums)
+
+    def _each_cell_alone(self, inputs: Inputs) -> np.ndarray | None:
+        """What one photon adds to the first dense layer, if all maps share that and it is worth a table."""
+        n_cells, level = self._architecture.size**2, inputs.level
+        is_shared = len(level) and not np.ptp(level) and (inputs.amplitudes == 1).all()
+        if not is_shared or n_cells > min(len(inputs) / 4, self._batch_size):
+            return None
+        nothing, cells = np.zeros_like(self._dense.empty), np.arange(n_cells, dtype=inputs.cells.dtype)
+        singles = Inputs(np.arange(n_cells + 1), cells, np.ones(n_cells, np.float32), level[:n_cells])
+        return _aligned(self._through(_Dense(self._dense.kernel, nothing, nothing, -np.inf), singles))
+
+    @cached_property
+    def _masks(self) -> np.ndarray:
+        reaches = np.eye(self._architecture.size, dtype=bool)
+        for layer in self._convolutions:
+            reaches = reaches @ (layer.reached[..., None] == np.arange(layer.size)).any(axis=1)
+        return reach_masks(reaches)
 
 
 def _padded(array: np.ndarray, multiple: int) -> np.ndarray:
@@ -117,8 +145,8 @@ def _aligned(array: np.ndarray) -> np.ndarray:
 
 
 def _dense(kernel: np.ndarray, tilt: np.ndarray, empty: np.ndarray, floor: float) -> _Dense:
-    kernel, tilt, empty = (_padded(array, _UNIT_LANES) for array in (kernel, tilt, empty))
-    blocks = np.stack(np.split(kernel, len(empty) // _UNIT_LANES, axis=-1))
+    kernel, tilt, empty = (_padded(array, UNIT_LANES) for array in (kernel, tilt, empty))
+    blocks = np.stack(np.split(kernel, len(empty) // UNIT_LANES, axis=-1))
     return _Dense(_aligned(blocks), tilt, empty, floor)
 
 
@@ -219,7 +247,8 @@ def _convolve(changes: _Changes, layer: _Convolution) -> _Changes:
 
 
 @numba.njit(cache=True, nogil=True)
-def _connect(changes: _Changes, layer: _Dense, level: np.ndarray) -> np.ndarray:
+def _connect(changes: _Changes, layer: _Dense, level: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Adds to `out`."""
     offsets, rows, columns, values = changes
     kernel, tilt, empty, floor = layer
     blocks, size, _, channels, _ = kernel.shape
@@ -228,18 +257,18 @@ def _connect(changes: _Changes, layer: _Dense, level: np.ndarray) -> np.ndarray:
     starts, count = np.zeros(len(values) + 1, np.uint64), np.uint64(0)
     for place in range(len(values)):
         for channel in range(channels):
-            active[count] = ((rows[place] * size + columns[place]) * channels + channel) * _UNIT_LANES
+            active[count] = ((rows[place] * size + columns[place]) * channels + channel) * UNIT_LANES
             amounts[count] = values[place, channel]
             count += np.uint64(values[place, channel] != 0)
         starts[place + 1] = count
-    out = np.empty((n_maps, len(empty)), np.float32)
     for block in range(blocks):
-        weights, k = kernel[block], block * _UNIT_LANES
+        weights, k = kernel[block], block * UNIT_LANES
         for index in range(n_maps):
-            total = add_scaled(load(empty, k, _UNIT_LANES), level[index, 0], load(tilt, k, _UNIT_LANES))
+            total = add_scaled(load(empty, k, UNIT_LANES), level[index, 0], load(tilt, k, UNIT_LANES))
+            total = add_scaled(total, 1, load(out, index * len(empty) + k, UNIT_LANES))
             for c in range(starts[offsets[index]], starts[offsets[index + 1]]):
-                total = add_scaled(total, amounts[c], load(weights, active[c], _UNIT_LANES))
-            store(out, index * len(empty) + k, maximum(filled(floor, _UNIT_LANES), total))
+                total = add_scaled(total, amounts[c], load(weights, active[c], UNIT_LANES))
+            store(out, index * len(empty) + k, maximum(filled(floor, UNIT_LANES), total))
     return out
 
 
