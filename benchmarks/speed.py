@@ -26,6 +26,7 @@ from benchmarks.jobs import submitted
 from benchmarks.searches import flight, lat, reference, sky_maps
 from benchmarks.timing import command, seconds, with_memory
 from benchmarks.validation.scenes import background_maps, burst_maps, exposure_of
+from grbray.analysis.record import Record
 from grbray.maps.conditions import Conditions
 from grbray.networks.architecture import PAPER
 from grbray.networks.encoding import Encoder
@@ -33,8 +34,9 @@ from grbray.report.search_report import write_search_report
 from grbray.simulation.demo import DEMO_START, live_times, visible_position
 from grbray.sky.time import DAY, Instant
 from grbray.stages.models import load_model
-from grbray.stages.search_trigger import read_search_record, record_path
+from grbray.stages.search_trigger import record_path
 from grbray.stages.simulate import make_recipe
+from grbray.stages.task_results import read_result
 from grbray.stats.thresholds import ScoreHistogram
 
 Options = argparse.Namespace
@@ -213,7 +215,7 @@ def report(options: Options) -> Rows:
         timing = command("search", demo / "triggers.ecsv", "--archive", demo, "--out", out)
         yield f"the tutorial's search, {case}", str(timing)
     results, rejected = (Table.read(out / name) for name in ("results.ecsv", "rejected.ecsv"))
-    records = [read_search_record(record_path(str(out), row))[1] for row in range(2)]
+    records = [read_result(record_path(str(out), row), Record)[0] for row in range(2)]
     for n, found in ((1, 1), (50, 50), (10_000, 0), (10_000, 100)):
         rows = [0] * found + [1] * (n - found)
         taken = seconds(

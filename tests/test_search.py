@@ -14,6 +14,7 @@ from grbray.simulation.demo import DEMO_START, live_times, visible_position
 from grbray.sky.directions import Field, deproject, longitude_latitude
 from grbray.sky.time import Instant
 from grbray.sky.windows import DEFAULT_WINDOWS
+from grbray.stages.calibrate import calibrate
 
 HOUR = 3600
 TIMES = live_times(DEMO_START + 6.5 * HOUR, DEMO_START + 10 * HOUR, 5)
@@ -268,3 +269,19 @@ def test_workers_give_the_same_rows(archive, places):
     shared = grbray.search(triggers, archive, workers=2)
     for name in ("p_value", "flux_ul"):
         assert list(shared[name]) == pytest.approx([row[name] for row in alone], rel=1e-4)
+
+
+def test_table_1_is_read_for_bursts_of_any_brightness_but_not_beside_a_blazar(archive, places, tmp_path):
+    table = calibrate(tmp_path / "table", 1_000_000)
+    highest = max(table["sigma"][~table["threshold"].mask])
+    bursts = [
+        Burst(time, *place, flux)
+        for time, place, flux in zip(TIMES, places, (6e-4, 1e-3, 2e-2), strict=False)
+    ]
+    write_archive(tmp_path / "bright", DEMO_START + 4 * HOUR, DEMO_START + 10.5 * HOUR, bursts=bursts)
+    options = {"calibration": tmp_path / "table", "window": "0:200"}
+    bright = [at(tmp_path / "bright", places, number, **options) for number in range(3)]
+    assert [row["sigma_paper_table"] for row in bright] == [highest] * 3
+    assert bright[1]["detector"] == "likelihood" and bright[1]["score"] < 200 < bright[2]["score"]
+    assert at(archive, places, 1, **options)["sigma_paper_table"] == 0
+    assert at(archive, places, 2, **options)["sigma_paper_table"] is np.ma.masked

@@ -72,8 +72,8 @@ def characterise(
     spectral = background if by_energy is background.stretch else replace(background, stretch=by_energy)
     flux = fitted = burst_flux(spectral, *arguments, None)
     if view.index or len(view.optics.response.indices) == 1:
-        flux = burst_flux(background, *arguments, view.index or view.optics.index)
-    if flux.index != (view.index or view.optics.index):
+        flux = burst_flux(background, *arguments, view.photon_index)
+    if flux.index != view.photon_index:
         blocks, probabilities = light_curve(replace(toward, index=flux.index), photons, rows)
     in_view = counts.sum() >= found.probabilities[photons.during(rows)].sum() / 2
     # A few photons by an edge may as well be the tail of a far brighter burst beyond it.

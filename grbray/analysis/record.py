@@ -71,11 +71,12 @@ class Record:
     coverage: list[Coverage] = field(default_factory=list)  # wherever it grows
     sky: Sky | None = None
     tallies: dict[int, Tally] = field(default_factory=dict)  # by window
+    paper_score: float | None = None
 
 
 def record_of(outcome: Outcome, limits: SkyLimits | None = None) -> Record:
-    record, view = Record(outcome.result, outcome.windows, tallies=outcome.tallies), outcome.view
-    if view:
+    record = Record(outcome.result, outcome.windows, tallies=outcome.tallies, paper_score=outcome.paper_score)
+    if view := outcome.view:
         record.details = details_of(outcome.detection) if outcome.detection else None
         record.coverage, record.sky = _coverage(view), _sky(view.prior, limits) if limits else None
     return record

@@ -109,7 +109,7 @@ def add_detection(result: Result, background: Background, detection: Detection) 
 
 def add_flux(result: Result, view: View, measured: Measurement, index_error: float | None) -> None:
     result.t_start, result.t_stop = _from_trigger(measured, view)
-    result.prior_covered, result.photon_index = measured.prior_covered, view.index or view.optics.index
+    result.prior_covered, result.photon_index = measured.prior_covered, view.photon_index
     result.flux, result.flux_lo, result.flux_hi = measured.flux, measured.low, measured.high
     result.flux_err, result.flux_ul = measured.error, measured.upper_limit
     result.fluence, result.fluence_err, result.fluence_ul = _fluence(
@@ -204,7 +204,7 @@ def window_rows(
         )
         for number, window in enumerate(view.timeline.windows)
     ]
-    found, sigmas, index = scores.significance, scores.significance.sigma, view.index or view.optics.index
+    found, sigmas, index = scores.significance, scores.significance.sigma, view.photon_index
     photon_energy = view.optics.response.mean_photon_erg(index)
     for place, number in enumerate(scores.windows.tolist()):
         row, first, whole, entry = rows[number], first_passes[number], constant[number], place + 2

@@ -14,6 +14,7 @@ from grbray.maps.photons import PhotonLists
 from grbray.networks.model import BRIGHTEST_LOG_RATIO, Model
 from grbray.sky.directions import Field, separations
 from grbray.sky.exposure import AngularLaw
+from grbray.sky.prior import SkyPrior
 from grbray.stats.counting import p_value_of
 from grbray.stats.footprints import footprints
 from grbray.stats.psf import psf_table
@@ -21,7 +22,7 @@ from grbray.stats.sampler import MAX_SAMPLES, MAX_SIGMA, Draws, Significance, ca
 from grbray.stats.templates import FLUX_LAW_POWER
 from grbray.stats.time_null import Arrivals, Bursts, TimeNull
 
-NETWORK_ERROR_RADIUS = 1.0  # degrees, at 68%: the network was trained on bursts this close to the centre
+_NETWORK_ERROR_RADIUS = 1.0  # degrees, at 68%: the network was trained on bursts this close to the centre
 _FLAT_RATIO = 1.5  # a sky that varies more within the PSF is not what the network was trained on
 _TIE = 1e-4
 _PHOTONS_AT_ONCE = 4_000_000
@@ -52,7 +53,7 @@ def judge_observed(background: Background, view: View) -> tuple[np.ndarray, Pool
 
 
 def score_trigger(background: Background, view: View, model: Model | None) -> Scores:
-    if background.prior.radius(0.68) > 1.05 * NETWORK_ERROR_RADIUS:
+    if not is_sharp(background.prior):
         model = None
     windows, pool, null, observed = judge_observed(background, view)
     network = _NetworkTerms(background, view, pool, null.bursts, windows, model)
@@ -113,6 +114,19 @@ def _off_axis_in_windows(background: Background, directions: np.ndarray) -> np.n
     return moment / np.maximum(total, 1e-30)
 
 
+def is_sharp(prior: SkyPrior) -> bool:
+    return prior.radius(0.68) <= 1.05 * _NETWORK_ERROR_RADIUS
+
+
+def is_flat(intensities: np.ndarray) -> bool:
+    return bool(intensities.max() < _FLAT_RATIO * intensities.min())
+
+
+def map_pixels(directions: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """-1 beyond the map."""
+    return GRID.pixel_of(directions @ Field.towards(centre).equatorial_axes.T)
+
+
 class _NetworkTerms:
     """The network's log likelihood ratio, for the windows whose maps are like those it was trained on."""
 
@@ -131,9 +145,9 @@ class _NetworkTerms:
         self.usable = np.zeros(len(windows), bool)
         core = separations(pool.directions, prior.centre) < 2 * background.stretch.optics.core
         sky = np.append(pool.intensity[core], pool.position_intensity)
-        if model and sky.max() < _FLAT_RATIO * sky.min():
+        if model and is_flat(sky):
             self.usable = np.array([model.covers(density) for density in self._densities])
-            self._pixels = GRID.pixel_of(pool.directions @ Field.towards(prior.centre).equatorial_axes.T)
+            self._pixels = map_pixels(pool.directions, prior.centre)
 
     def terms(self, draws: Draws[Arrivals]) -> np.ndarray:
         terms, (offsets, photons, cells) = draws.scores.copy(), draws.samples

@@ -59,5 +59,5 @@ def _limits(view: View, photons: WindowPhotons, positions: np.ndarray) -> np.nda
         2 * np.bincount(prints.positions, counted, len(positions)) + 20,
     )
     flux = counts.upper_limit / yields
-    fluence = flux * (stop[last] - start[first]) * optics.response.mean_photon_erg(view.index or optics.index)
+    fluence = flux * (stop[last] - start[first]) * optics.response.mean_photon_erg(view.photon_index)
     return np.where(used.any(axis=0), [start[entered], start[first], stop[last], flux, fluence], np.nan)

@@ -8,6 +8,7 @@ from grbray.analysis.aperture import count_aperture
 from grbray.analysis.background import Background
 from grbray.analysis.burst import LONGEST_PASS, Detection, characterise
 from grbray.analysis.optics import MEASURED_PSF, optics_of
+from grbray.analysis.paper_score import paper_score
 from grbray.analysis.result import Result, Status, WindowResult
 from grbray.analysis.significance import score_trigger
 from grbray.analysis.stretch import Stretch
@@ -36,6 +37,7 @@ class Options:
     min_exposure: float = 0.0  # cm² s within 10°, in the best exposed window
     index: float | None = None  # of the spectrum for which fluxes and limits are given
     undispersed: ChannelResponse | None = None  # to give `exposure` and `g_iso` without energy dispersion
+    paper_window: int | None = None  # the number of the one whose map is scored for the paper's Table 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,7 @@ class Outcome:
     photons: WindowPhotons | None = None
     detection: Detection | None = None
     tallies: dict[int, Tally] = field(default_factory=dict)
+    paper_score: float | None = None
 
 
 @on_one_thread
@@ -77,7 +80,7 @@ def analyse_trigger(
 
     scores = score_trigger(background, view, model)
     row.add_significance(result, scores)
-    measured = background
+    measured, searched = background, view
     if options.index is not None:
         measured = Background(stretch.by_energy, timeline, prior)
         view = View(measured.stretch.optics, timeline, prior, options.index)
@@ -106,6 +109,9 @@ def analyse_trigger(
     row.add_status(result, background, detection, measurement)
     if not detection:
         row.add_unseen_excess(result, view, aperture)
+    for_table = None
+    if model and options.paper_window is not None:
+        for_table = paper_score(background, searched, scores, options.paper_window, model)
     return Outcome(
         result,
         row.window_rows(view, aperture, scores, first_passes, constant),
@@ -113,6 +119,7 @@ def analyse_trigger(
         photons,
         detection,
         scores.tallies,
+        for_table,
     )
 
 

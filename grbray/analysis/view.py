@@ -19,7 +19,11 @@ class View:
     optics: Optics
     timeline: Timeline
     prior: SkyPrior
-    index: float | None = None
+    index: float | None = None  # of the spectrum, if not the response's usual one
+
+    @property
+    def photon_index(self) -> float:
+        return self.optics.index if self.index is None else self.index
 
     @cached_property
     def exposures(self) -> np.ndarray:
@@ -78,7 +82,7 @@ class View:
         """A channel's photons for this spectrum, over those for the response's usual one."""
         response = self.optics.response
         usual = np.maximum(response.yields(self.optics.index), 1e-30)
-        return (response.yields(self.optics.index if self.index is None else self.index) / usual)[channels]
+        return (response.yields(self.photon_index) / usual)[channels]
 
     def first_interval(self, window: int) -> slice:
         """The window's first unbroken rows in good view. If it opens in view, they start with it."""

@@ -31,8 +31,8 @@ from grbray.stages.scan_chunk import (
     tasks_for,
 )
 from grbray.stages.scan_tables import CANDIDATES, RATES, candidate_table, rate_table
-from grbray.stages.search_trigger import S3_REQUESTS_AT_ONCE
 from grbray.stages.stage import Stage
+from grbray.stages.task_results import S3_REQUESTS_AT_ONCE
 from grbray.tables import write_table
 from grbray.triggers.cuts import TriggerCuts
 from grbray.triggers.read import Source, read_triggers

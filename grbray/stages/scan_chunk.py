@@ -2,13 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
 
 from grbray import storage
 from grbray.analysis.scan.candidate import Candidate
@@ -18,9 +15,9 @@ from grbray.archive import Archive
 from grbray.sky.directions import Cone
 from grbray.sky.intervals import Interval, duration, subtract, within
 from grbray.sky.time import DAY
-from grbray.stages.records import DamagedRecord, read_record, write_record
 from grbray.stages.search_data import without_damaged
 from grbray.stages.stage import digest_of
+from grbray.stages.task_results import kept_result, write_result
 from grbray.stats.threads import on_one_thread
 
 CHUNKS = "chunks"
@@ -52,11 +49,6 @@ def tasks_for(span: Interval, redraws: int) -> list[Task]:
     ]
 
 
-@cache
-def _record_type() -> TypeAdapter[ChunkRecord]:
-    return TypeAdapter(ChunkRecord)
-
-
 @dataclass(frozen=True, eq=False)
 class ChunkScan:
     folder: str | None  # for the records
@@ -67,24 +59,17 @@ class ChunkScan:
 
     @on_one_thread
     def __call__(self, task: Task) -> ChunkRecord:
-        inputs = self._inputs(task) if self.folder else None
+        inputs = self._inputs(task) if self.folder else ""
         record = without_damaged(self.archive, lambda archive, damaged: self._scan(task, archive, damaged))
         if self.folder:
-            write_record(
-                self._path(task), {"inputs": inputs, **_record_type().dump_python(record, mode="json")}
-            )
+            write_result(self._path(task), record, inputs)
         return record
 
     def settled(self, task: Task) -> ChunkRecord | None:
         """The record, if no file has these times, or an earlier run saw the same files."""
         if not self.archive.cones(*self._core(task)):
             return ChunkRecord()
-        if self.folder and storage.exists(self._path(task)):
-            with suppress(DamagedRecord, ValidationError):
-                stored = read_record(self._path(task))
-                if stored.get("inputs") == self._inputs(task):
-                    return _record_type().validate_python(stored)
-        return None
+        return kept_result(self._path(task), ChunkRecord, lambda: self._inputs(task)) if self.folder else None
 
     def _core(self, task: Task) -> Interval:
         return max(task.chunk * CORE, self.limits[0]), min((task.chunk + 1) * CORE, self.limits[1])

@@ -42,8 +42,9 @@ from grbray.stages.search_tables import (
     result_rows,
     table_by_trigger,
 )
-from grbray.stages.search_trigger import RECORDS, S3_REQUESTS_AT_ONCE, SearchSettings, Target, TriggerSearch
+from grbray.stages.search_trigger import RECORDS, SearchSettings, Target, TriggerSearch
 from grbray.stages.stage import Stage, digest_of
+from grbray.stages.task_results import S3_REQUESTS_AT_ONCE
 from grbray.tables import write_table
 from grbray.triggers.cuts import TriggerCuts, failed_cuts
 from grbray.triggers.read import Source, given_triggers
@@ -208,7 +209,7 @@ def _search_all(
             # A worker on another machine may not see the map's file.
             remaining.append(replace(target, prior=prior_of(target.skymap)) if target.skymap else target)
         except GrbrayError as error:
-            yield target, searcher.unsearched(Status.INVALID, str(error))
+            yield target, Record(searcher.unsearched(Status.INVALID, str(error)))
     if len(remaining) <= 1 and device != "gpu":
         yield from map(searcher, remaining)
     elif remaining:
@@ -235,12 +236,10 @@ def _name_sources(records: list[Record], sources: SteadySources) -> None:
 def _table_sigma(
     records: list[Record], paper_table: PaperCalibration, searcher: TriggerSearch
 ) -> MaskedColumn:
-    place, response = searcher.settings.window.index(PAPER_WINDOW), load_response(searcher.irf)
-    sigma = np.ma.masked_all(len(records))
+    sigma, response = np.ma.masked_all(len(records)), load_response(searcher.irf)
     for row, record in enumerate(records):
-        window, g_iso = record.windows[place] if record.windows else None, record.result.g_iso
-        if window and window.detector == "cnn" and window.score is not None and g_iso:
-            sigma[row] = paper_table.sigma(window.score, g_iso, searcher.settings.dispersion, response)
+        if record.paper_score is not None and (g_iso := record.result.g_iso):
+            sigma[row] = paper_table.sigma(record.paper_score, g_iso, searcher.settings.dispersion, response)
     description = (
         "the paper's method: the level of Table 1 that is reached, whatever the exposure; not calibrated"
     )

@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 from dataclasses import astuple, dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import ClassVar
 
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, field_validator
+from pydantic import ConfigDict, Field, field_validator
 
 from grbray import __version__, storage
 from grbray.analysis.record import Record, record_of
@@ -21,14 +21,13 @@ from grbray.sky.intervals import Interval
 from grbray.sky.prior import SkyPrior
 from grbray.sky.time import DAY
 from grbray.sky.windows import DEFAULT_WINDOWS, LONGEST, PAPER_WINDOW, Window, parse_windows
-from grbray.stages.records import DamagedRecord, read_record, write_record
 from grbray.stages.search_data import Stretches, widest_span
 from grbray.stages.search_skymaps import write_sky_products
 from grbray.stages.stage import digest_of
+from grbray.stages.task_results import kept_result, write_result
 from grbray.triggers.sighting import GBM
 
 RECORDS = "records"
-S3_REQUESTS_AT_ONCE = 10  # the size of boto's pool of connections
 _LEAST_BACKGROUND_RATIO = 4  # by default, to the time that the windows span
 _WIDE_ERROR = 5.0  # degrees: a wider circle gets a limit at each position, as a sky map does
 _SECONDS_PER_TARGET = 0.02
@@ -58,6 +57,10 @@ class SearchSettings(WithPresets):
     @property
     def span(self) -> Window:
         return Window(min(one.start for one in self.window), max(one.stop for one in self.window))
+
+    @property
+    def paper_window(self) -> int | None:
+        return self.window.index(PAPER_WINDOW) if PAPER_WINDOW in self.window else None
 
     def windows_for(self, time_uncertainty: float) -> tuple[Window, ...]:
         """Longer for a rough trigger time, so that each still holds the burst's start."""
@@ -92,22 +95,8 @@ class Target:
     prior: SkyPrior | None = field(default=None, compare=False)  # of the sky map, once it is read
 
 
-@cache
-def _record_type() -> TypeAdapter[Record]:
-    return TypeAdapter(Record)
-
-
 def record_path(folder: str, row: int, shift: float = 0.0) -> str:
     return storage.join(folder, RECORDS, f"{row:06}{shift:+.0f}.json")
-
-
-def read_search_record(location: str) -> tuple[str, Record]:
-    """With the digest of its inputs."""
-    stored = read_record(location)
-    try:
-        return str(stored.get("inputs")), _record_type().validate_python(stored)
-    except ValidationError as error:
-        raise DamagedRecord(f"{location} is not the record of a search of version 0.3.0 or later") from error
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,18 +108,14 @@ class TriggerSearch:
     model: Model
 
     def __call__(self, target: Target) -> tuple[Target, Record]:
-        inputs = self._inputs(target) if self.folder else None
+        inputs = self._inputs(target) if self.folder else ""  # before the files are read, as they may change
         try:
             outcome = self._search(target)
         except DamagedFile as error:
-            outcome = Outcome(self.unsearched(Status.DAMAGED_FILE, str(error)).result)
+            outcome = Outcome(self.unsearched(Status.DAMAGED_FILE, str(error)))
         record = Record(outcome.result) if target.shift else self._with_products(target, outcome)
         if self.folder:
-            write_record(
-                self._path(target),
-                {"inputs": inputs, **_record_type().dump_python(record, mode="json")},
-                indent=None,
-            )
+            write_result(self._path(target), record, inputs)
         return target, record
 
     def seconds(self, targets: list[Target]) -> tuple[float, float]:
@@ -148,18 +133,14 @@ class TriggerSearch:
         longest = max(window.length for window in self._windows(target))
         if not longest <= LONGEST:
             note = f"its time_uncertainty makes a window of {longest:.3g} s, over the limit of {LONGEST:g} s"
-            return self.unsearched(Status.INVALID, note)
+            return Record(self.unsearched(Status.INVALID, note))
         with suppress(DamagedFile):
             spans = [(target.time + start, target.time + stop) for start, stop in self._windows(target)]
             if not any(
                 self.archive.covered(*span) for span in sorted(spans, key=lambda span: span[0] - span[1])
             ):
-                return self._without_data(self.archive, target)
-        if self.folder and storage.exists(self._path(target)):
-            with suppress(DamagedRecord):
-                inputs, record = read_search_record(self._path(target))
-                return record if inputs == self._inputs(target) else None
-        return None
+                return Record(self._without_data(self.archive, target))
+        return kept_result(self._path(target), Record, lambda: self._inputs(target)) if self.folder else None
 
     @cached_property
     def _stretches(self) -> Stretches:
@@ -178,23 +159,20 @@ class TriggerSearch:
         span = widest_span(self._searched(target), self.settings.background_seconds)
         return digest_of([astuple(replace(target, prior=None)), self.archive.revisions(*span)])
 
-    def unsearched(self, status: Status, note: str) -> Record:
-        return Record(Result(status=status, instrument=self.archive.instrument.name, note=note))
+    def unsearched(self, status: Status, note: str) -> Result:
+        return Result(status=status, instrument=self.archive.instrument.name, note=note)
 
-    def _without_data(self, archive: Archive, target: Target) -> Record:
-        missing = archive.missing_kinds(*self._searched(target))
-        note = f"no {' or '.join(missing)} file has data for the windows"
-        record = self.unsearched(
-            Status.NO_DATA, note if missing else "the files have no time in common there"
-        )
-        record.result.covered = 0.0
-        return record
+    def _without_data(self, archive: Archive, target: Target) -> Result:
+        note = "the files have no time in common there"
+        if missing := archive.missing_kinds(*self._searched(target)):
+            note = f"no {' or '.join(missing)} file has data for the windows"
+        return replace(self.unsearched(Status.NO_DATA, note), covered=0.0)
 
     def _search(self, target: Target) -> Outcome:
         settings, searched = self.settings, self._searched(target)
         archive = self.archive.towards(unit_vectors(target.ra, target.dec), *searched)
         if archive.missing_kinds(*searched) and not archive.observe(*searched, self.irf).flagged:
-            return Outcome(self._without_data(archive, target).result)
+            return Outcome(self._without_data(archive, target))
         stretch, damaged = self._stretches.around(archive, searched, settings.background_seconds)
         prior = target.prior or SkyPrior.circle(
             target.ra,
@@ -211,7 +189,7 @@ class TriggerSearch:
             stretch,
             Trigger(target.time, prior, self._windows(target)),
             self.model if archive.instrument.has_network else None,
-            Options(settings.min_exposure, settings.index, undispersed),
+            Options(settings.min_exposure, settings.index, undispersed, settings.paper_window),
         )
         result = outcome.result
         result.archive_files = "; ".join(name.rpartition("/")[2] for name in archive.files_used(*searched))
@@ -221,7 +199,7 @@ class TriggerSearch:
 
     def _with_products(self, target: Target, outcome: Outcome) -> Record:
         if not self.folder:
-            return Record(outcome.result, outcome.windows)
+            return Record(outcome.result, outcome.windows, paper_score=outcome.paper_score)
         view, photons, detection = outcome.view, outcome.photons, outcome.detection
         limits = None
         if view and photons is not None and (target.skymap or target.error_radius > _WIDE_ERROR):

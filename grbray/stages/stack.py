@@ -11,6 +11,7 @@ import numpy as np
 from astropy.table import Table
 
 from grbray import storage
+from grbray.analysis.record import Record
 from grbray.analysis.result import Status
 from grbray.analysis.search_columns import table_of
 from grbray.analysis.stack import StackResult, stack_window
@@ -22,7 +23,8 @@ from grbray.sky.time import utc_to_agile
 from grbray.sky.windows import Window, parse_windows
 from grbray.stages.records import provenance, read_record
 from grbray.stages.search_tables import RESULTS
-from grbray.stages.search_trigger import S3_REQUESTS_AT_ONCE, read_search_record, record_path
+from grbray.stages.search_trigger import record_path
+from grbray.stages.task_results import S3_REQUESTS_AT_ONCE, read_result
 from grbray.stats.counting import DETECTION_SIGMA
 from grbray.tables import read_table, require_table_name, write_table
 
@@ -150,7 +152,7 @@ def _members(folder: str, results: Table, rows: np.ndarray) -> list[_Member]:
     windows = parse_windows(results.meta["configuration"]["settings"]["window"])
 
     def tallies_of(row: int) -> dict[Window, Tally]:
-        record = read_search_record(record_path(folder, row))[1]
+        record, _ = read_result(record_path(folder, row), Record)
         return {windows[number]: tally for number, tally in record.tallies.items()}
 
     if not len(rows):
