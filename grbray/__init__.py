@@ -26,3 +26,8 @@ def __getattr__(name: str) -> Any:
     if name not in _PUBLIC:
         raise AttributeError(f"module 'grbray' has no attribute {name!r}")
     return getattr(import_module(_PUBLIC[name]), name)
+
+
+def __dir__() -> list[str]:
+    """So that a notebook completes these names before they are loaded."""
+    return [*globals(), *_PUBLIC]

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from grbray import __version__
-from grbray.cli import analysis, archive, detect, fetch, scan, stack, stages, triggers
+from grbray.cli import archive, detect, fetch, scan, search, stack, stages, study, triggers
 from grbray.errors import GrbrayError
 
 app = typer.Typer(
@@ -18,13 +18,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (stages, detect, analysis, scan, stack, triggers, fetch, archive):
+for group in (search, stack, scan, fetch, triggers, detect, archive, stages):
     app.add_typer(group.app)
-
-study = typer.Typer(no_args_is_help=True, help="Repeat the paper's studies of conditions and fluxes.")
-study.command()(archive.conditions)
-study.command()(triggers.fluxes)
-app.add_typer(study, name="study")
+app.add_typer(study.app, name="study")
 
 
 def _print_version(asked: bool) -> None:

@@ -6,6 +6,7 @@ import typer
 
 from grbray.cli import options
 from grbray.cli.display import show_result, show_table
+from grbray.cli.options import angle_option, file_option
 from grbray.storage import require_distinct
 
 app = typer.Typer()
@@ -25,11 +26,11 @@ def detect(
             "which is needed near the Galactic plane. [default: flat, at the level of the total count]",
         ),
     ] = None,
-    error_radius: Annotated[float, typer.Option(metavar="DEG", help="The trigger's 68% error radius.")] = 0.0,
+    error_radius: Annotated[float, angle_option("The trigger's 68% error radius.")] = 0.0,
     model: options.ModelFolder = None,
     irf: options.Irf = None,
-    out: Annotated[str | None, typer.Option(metavar="FILE", help="Write the result row.")] = None,
-    photons: Annotated[str | None, typer.Option(metavar="FILE", help="Write a detection's photons.")] = None,
+    out: Annotated[str | None, file_option("Write the result row.")] = None,
+    photons: Annotated[str | None, file_option("Write a detection's photons.")] = None,
 ) -> None:
     """Look for a burst at the centre of a counts map."""
     from grbray.stages.detect import detect
@@ -38,15 +39,15 @@ def detect(
     require_distinct(filter(None, [counts, exposure, background]), [out, photons])
     for name in filter(None, [out, photons]):
         require_table_name(name)
-    tables = detect(
+    rows, listed = detect(
         counts, exposure, background, model=model, irf=irf, error_radius=error_radius, return_photons=True
     )
-    rows = tables[0][_FOR_A_JOURNAL] if out and require_table_name(out) == "latex" else tables[0]
-    for table, location in ((rows, out), (tables[1], photons)):
-        if location:
-            write_table(table, location)
-    if len(tables[0]) == 1:
-        show_result(tables[0])
+    if out:
+        write_table(rows[_FOR_A_JOURNAL] if require_table_name(out) == "latex" else rows, out)
+    if photons:
+        write_table(listed, photons)
+    if len(rows) == 1:
+        show_result(rows)
     else:
-        title = f"The first of {len(tables[0])} maps"
-        show_table(title, tables[0][:_SHOWN_ROWS], ["status", "detector", "n_on", "sigma", "flux", "flux_ul"])
+        title = f"The first of {len(rows)} maps"
+        show_table(title, rows[:_SHOWN_ROWS], ["status", "detector", "n_on", "sigma", "flux", "flux_ul"])

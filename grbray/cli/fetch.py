@@ -2,23 +2,13 @@
 
 import sys
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from grbray.cli.triggers import (
-    Columns,
-    Dec,
-    Files,
-    MaxError,
-    MinLatitude,
-    Preset,
-    Ra,
-    Start,
-    Stop,
-    Time,
-    print_rejected,
-)
+from grbray.cli import options
+from grbray.cli.display import show_rejected, warn_of_each
+from grbray.cli.options import folder_option
 from grbray.errors import GrbrayError
 
 if TYPE_CHECKING:
@@ -26,42 +16,43 @@ if TYPE_CHECKING:
 
     from grbray.instruments.download import Fetcher, Plan
     from grbray.sky.intervals import Interval
-    from grbray.sky.windows import Window
+    from grbray.stages.search_trigger import SearchSettings
 
 app = typer.Typer()
-_LINES_SHOWN = 40
 
 
 @app.command()
 def fetch(
-    archive: Annotated[str, typer.Option(help="Folder that holds, or will hold, the data files.")],
-    files: Files = None,
-    time: Time = None,
-    ra: Ra = None,
-    dec: Dec = None,
-    columns: Columns = None,
-    instrument: Annotated[Literal["agile", "lat"], typer.Option(help="Whose data to get.")] = "agile",
-    window: Annotated[
-        list[str] | None,
-        typer.Option(metavar="START:STOP", help="The search's windows, if not the default. May be repeated."),
-    ] = None,
-    preset: Preset = "default",
-    max_error: MaxError = None,
-    min_latitude: MinLatitude = None,
-    start: Start = None,
-    stop: Stop = None,
+    archive: Annotated[str, folder_option("Folder that holds, or will hold, the data files.")],
+    files: options.Files = None,
+    time: options.Time = None,
+    ra: options.Ra = None,
+    dec: options.Dec = None,
+    columns: options.Columns = None,
+    instrument: options.Instrument = "agile",
+    window: options.Windows = None,
+    preset: options.Preset = "default",
+    max_error: options.MaxError = None,
+    min_latitude: options.MinLatitude = None,
+    start: options.Start = None,
+    stop: options.Stop = None,
     background_hours: Annotated[
         float | None,
-        typer.Option(help="Hours of data before the first window.  [default: the search's, 32 or more]"),
+        typer.Option(help="Hours of data before the first window. [default: the search's, 32 or more]"),
     ] = None,
     url: Annotated[
         str | None,
-        typer.Option(envvar="GRBRAY_ARCHIVE_URL", help="The data service.  [default: SSDC; lat: HEASARC]"),
+        typer.Option(
+            "--url",
+            metavar="URL",
+            envvar="GRBRAY_ARCHIVE_URL",
+            help="The data service. [default: SSDC; lat: HEASARC]",
+        ),
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the size, and download nothing.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask before downloading.")] = False,
 ) -> None:
-    """Download the files that a search of these triggers needs."""
+    """Download the files that a search needs."""
     from rich.filesize import decimal
 
     from grbray.stages.search_trigger import SearchSettings
@@ -75,14 +66,14 @@ def fetch(
     cuts = TriggerCuts.preset(preset, max_error=max_error, min_latitude=min_latitude, start=start, stop=stop)
     fetcher = _fetcher(instrument, url, archive)
     found = given_triggers(files, time, ra, dec, columns=columns)
-    print_rejected(found)
+    show_rejected(found.rejected)
     failed = failed_cuts(found.table, cuts)
     kept = found.table[failed == ""]
     lost = "".join(f", {cut}: {(failed == cut).sum()}" for cut in sorted({*failed} - {""}))
     print(f"Triggers that pass the cuts: {len(kept)} of {len(found.table)}{lost}", flush=True)
 
-    plan = fetcher.plan(_needed(kept, search.span, background))
-    _print_some("not on the server", plan.absent)
+    plan = fetcher.plan(_needed(kept, search, background))
+    warn_of_each("not on the server", plan.absent)
     wanted = sum(len(transfer.names) for transfer in plan.transfers)
     print(f"Files on the server for them: {len(plan.listed)}, of which {archive} lacks {wanted}")
     if plan.transfers:
@@ -94,7 +85,7 @@ def fetch(
             _download(fetcher, plan, size)
             print(f"Files added to {archive}: {len(fetcher.added)}", flush=True)
     if plan.failures:
-        _print_some("missing", plan.failures)
+        warn_of_each("missing", plan.failures)
         raise GrbrayError(f"requests that failed: {len(plan.failures)}; run again to get what is missing")
 
 
@@ -108,11 +99,14 @@ def _fetcher(instrument: str, url: str | None, archive: str) -> "Fetcher":
     with suppress(GrbrayError):  # there is no archive yet
         held = Archive(archive).instrument.name
     if held != wanted:
-        raise GrbrayError(f"{archive} holds {held} files, so choose another folder for those of {wanted}")
+        raise GrbrayError(
+            f"{archive} holds {held} files, so choose another folder for those of {wanted}, "
+            "or another --instrument"
+        )
     return (LatFetcher if instrument == "lat" else AgileFetcher)(url, archive)
 
 
-def _needed(triggers: "Table", span: "Window", background: float) -> "list[Interval]":
+def _needed(triggers: "Table", search: "SearchSettings", background: float) -> "list[Interval]":
     from grbray.instruments.download import joined
     from grbray.sky.time import DAY, utc_to_agile
     from grbray.sky.windows import LONGEST
@@ -120,17 +114,9 @@ def _needed(triggers: "Table", span: "Window", background: float) -> "list[Inter
     timed = triggers[triggers["time_uncertainty"].value <= LONGEST]
     if rough := len(triggers) - len(timed):
         print(f"left out, as timed to worse than {LONGEST / DAY:g} days: {rough}", file=sys.stderr)
-    times = utc_to_agile(timed["trigger_time"])
-    starts = times + span.start - background
-    stops = times + span.stop + timed["time_uncertainty"].value
-    return joined(zip(starts.tolist(), stops.tolist(), strict=True))
-
-
-def _print_some(label: str, lines: list[str]) -> None:
-    for line in lines[:_LINES_SHOWN]:
-        print(f"{label}: {line}", file=sys.stderr)
-    if len(lines) > _LINES_SHOWN:
-        print(f"{label}: {len(lines) - _LINES_SHOWN} more", file=sys.stderr)
+    times = utc_to_agile(timed["trigger_time"]).tolist()
+    searched = map(search.searched, times, timed["time_uncertainty"].tolist())
+    return joined((start - background, stop) for start, stop in searched)
 
 
 def _download(fetcher: "Fetcher", plan: "Plan", size: int) -> None:

@@ -4,21 +4,20 @@ from typing import Annotated
 
 import typer
 
-from grbray.cli.display import show_table
+from grbray.cli.display import show_table, titled
+from grbray.cli.options import file_option
 
 app = typer.Typer()
 
 
 @app.command()
 def stack(
-    folders: Annotated[list[str], typer.Argument(metavar="DIR...", help="Folders of finished searches.")],
-    out: Annotated[str | None, typer.Option(metavar="FILE", help="A table to write.")] = None,
+    folders: Annotated[list[str], typer.Argument(metavar="DIR", help="Folders of finished searches.")],
+    out: Annotated[str | None, file_option("A new table to write.")] = None,
     name: Annotated[
-        list[str] | None, typer.Option(help="Stack only the row of this name; repeatable.")
+        list[str] | None, typer.Option(metavar="TEXT", help="Stack only the row of this name; repeatable.")
     ] = None,
-    select: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Stack only the rows named in a table or list.")
-    ] = None,
+    select: Annotated[str | None, file_option("Stack only the rows named in a table or list.")] = None,
     undetected: Annotated[bool, typer.Option("--undetected", help="Stack only rows under 3σ.")] = False,
 ) -> None:
     """Test many triggers together, and give their mean flux."""
@@ -27,7 +26,6 @@ def stack(
 
     names = [*(name or []), *(read_names(select) if select else [])] if name or select else None
     table = stack(folders, out, names=names, undetected=undetected)
-    title = "Each window, before the trials of the others" + " (simulated archive)" * table.meta["simulated"]
     columns = [
         "window_start",
         "window_stop",
@@ -38,6 +36,6 @@ def stack(
         "flux_err",
         "flux_ul",
     ]
-    show_table(title, table, columns)
+    show_table(titled("Each window, before the trials of the others", table), table, columns)
     if left_out := table.meta["left_out"]:
         print("Left out: " + ", ".join(f"{status}: {count}" for status, count in left_out.items()))

@@ -5,9 +5,8 @@ from typing import Annotated, Literal
 import typer
 
 from grbray.cli import options
-from grbray.cli.display import show_metrics, show_search, show_table, show_thresholds
+from grbray.cli.display import show_metrics, show_scan, show_search, show_table, show_thresholds
 from grbray.cli.options import count_option, folder_option, given
-from grbray.cli.scan import show_scan
 from grbray.report.formats import counted
 from grbray.storage import join
 
@@ -32,7 +31,7 @@ def run(
     workers: options.Workers = None,
     device: options.Device = "auto",
 ) -> None:
-    """Take the paper's method from simulation to a report."""
+    """Simulate, train, calibrate, search, scan and report."""
     out = out or f"runs/{preset}"
     arguments = given(**locals())
     from grbray.stages.run import run
@@ -42,7 +41,7 @@ def run(
     show_thresholds(done.thresholds)
     show_search(done.results)
     show_scan(done.candidates, 5)
-    print(f"Report: {done.report}\nReport of the scan: {join(out, 'scan', 'report.html')}")
+    print(f"Report: {join(out, 'report.html')}\nReport of the scan: {join(out, 'scan', 'report.html')}")
 
 
 @app.command()
