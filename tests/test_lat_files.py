@@ -12,6 +12,7 @@ from astropy.time import Time
 from hypothesis import given
 from hypothesis import strategies as st
 
+import grbray
 from grbray import storage
 from grbray.archive import Archive
 from grbray.errors import GrbrayError
@@ -153,6 +154,13 @@ def test_overlapping_downloads_count_once(flight, selected, save, folder):
     assert_photons(observation, selected)
     whole = observe(flight["photons"].parent).pointing
     assert observation.pointing.livetime.sum() == pytest.approx(whole.livetime.sum())
+
+
+def test_a_flux_from_part_of_the_band_is_said_to_be_extrapolated(save, folder):
+    save(keep=lambda rows: (rows["ENERGY"] > 300) & (rows["ENERGY"] < 5000), cuts=[("ENERGY", "300:5000")])
+    (row,) = grbray.search(archive=folder, time=f"MET {START}", ra=194.0465, dec=-5.7893, window="0:47001")
+    assert "only photons of 300 to 5000 MeV" in row["note"]
+    assert row["flux"] == pytest.approx(1.30e-5, rel=0.3)  # gtlike's, from the whole band
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,6 @@ from grbray.stats.psf import psf_table
 LONGEST_PASS = 5000.0  # seconds: over a longer window, the flux is taken for constant
 _ONE_PASS_SHARE = 0.4  # of the photons: a source with more in one pass, and twice its due, is not constant
 _STRENGTHS = 12
-_LEAST_IN_VIEW = 0.75  # of a position's posterior
 _LIKELY = 5.0  # in log, below the prior's likeliest position
 
 
@@ -77,7 +76,7 @@ def characterise(
         blocks, probabilities = light_curve(replace(toward, index=flux.index), photons, rows)
     in_view = counts.sum() >= found.probabilities[photons.during(rows)].sum() / 2
     # A few photons by an edge may as well be the tail of a far brighter burst beyond it.
-    in_view &= source is start or position.in_view >= _LEAST_IN_VIEW
+    in_view &= source is start or position.in_view >= CONTAINMENT
     return replace(
         found, probabilities=probabilities, blocks=blocks, mostly_in_view=in_view, flux=flux, fitted=fitted
     )

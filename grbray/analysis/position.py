@@ -27,7 +27,7 @@ class Position:
     radius: float  # degrees that hold 90% of the posterior
     lattice: np.ndarray
     posterior: np.ndarray  # at each point of the lattice; they add up to 1
-    in_view: float  # the share of the posterior that was in view when the photons came
+    in_view: float  # the share of the posterior that was in view when most of the photons came
     blur: float  # degrees: the Gaussian width of the instrument's own error and of the lattice's spacing
 
     def smoothed(self) -> tuple[np.ndarray, np.ndarray, float]:
@@ -83,8 +83,8 @@ def locate(background: Background, rows: slice, start: np.ndarray, reach: float)
     enclosing = np.interp(CONTAINMENT, np.cumsum(posterior[order]), offsets[order])
     error = optics.response.position_error
     blur = np.hypot(gaussian_width(error, CONTAINMENT), spacing / 2)
-    seen = optics.in_view(lattice, background.stretch.rows_at(times)) @ posterior
-    in_view = float(seen.mean()) if len(seen) else 1.0
+    seen = optics.in_view(lattice, background.stretch.rows_at(times))
+    in_view = float((seen.mean(axis=0) >= 0.5) @ posterior) if len(seen) else 1.0
     return Position(best, float(np.hypot(enclosing, error)), lattice, posterior, in_view, float(blur))
 
 

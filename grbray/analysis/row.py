@@ -180,6 +180,10 @@ def add_status(
     notes = [note for _, note in cautions]
     if result.in_view_at_trigger is False and result.off_axis_at_trigger is None:  # a scan has no trigger
         notes.append("there are no live data at the time of the trigger")
+    response = background.stretch.optics.response
+    low, high = response.energy_edges[[0, -1]]
+    if low > response.band[0] or high < response.band[1]:
+        notes.append(f"only photons of {low:g} to {high:g} MeV were searched, so fluxes are extrapolated")
     if measured.is_steady:
         notes.append("the flux is taken for constant, since the interval holds times out of view")
     for start, _ in background.outbursts:
