@@ -119,9 +119,9 @@ def list_files(folder: Location) -> dict[str, int]:
 
 
 @contextmanager
-def open_file(location: Location, compression: str | None = None) -> Iterator[IO[bytes]]:
+def open_file(location: Location) -> Iterator[IO[bytes]]:
     with naming_failures("read", location):
-        stream = filesystem(location).open(absolute(location), "rb", compression=compression)
+        stream = filesystem(location).open(absolute(location), "rb")
     with stream:
         yield stream
 

@@ -302,6 +302,12 @@ def test_a_declared_epoch_and_scale(tmp_path, kind, time, keywords):
     assert_is_the_burst(read_triggers(tmp_path / "t"))
 
 
+def test_another_telescopes_seconds_are_not_taken_for_agiles(tmp_path):
+    burst_table([MET], meta={"TELESCOP": "GLAST"}).write(tmp_path / "t.fits")
+    with pytest.raises(GrbrayError, match="no epoch"):
+        read_triggers(tmp_path / "t.fits")
+
+
 @pytest.mark.parametrize("frame", [FK4(), FK4(equinox="B1900"), FK5(equinox="J1975")])
 def test_a_declared_equinox(tmp_path, frame):
     there = PLACE.transform_to(frame)

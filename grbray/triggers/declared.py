@@ -40,7 +40,7 @@ def declared_by_keywords(keywords: Mapping[str, Any]) -> Declared:
     systems = (keys.get(key) for key in ("RADESYS", "RADECSYS", "FRAME"))
     frame = _frame(next(filter(None, systems), ""), keys.get("EQUINOX"))
     try:
-        return Declared(scale, _keyword_clock(keys, scale), frame)
+        return Declared(scale, _keyword_clock(keys, scale), frame, str(keys.get("TELESCOP", "")).upper())
     except ValueError as error:
         return Declared(f"an epoch that cannot be used ({error})", None, frame)
 

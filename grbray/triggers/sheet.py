@@ -18,6 +18,7 @@ class Declared:
     scale: str = ""
     clock: Clock | None = None
     frame: str = ""  # "galactic", or an equinox such as "J2000" or "B1950"
+    telescope: str = ""
 
 
 @dataclass(frozen=True)

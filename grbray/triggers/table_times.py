@@ -148,6 +148,7 @@ class TimeColumn:
         if not clock:
             # These headings are where Fermi's and Unix's seconds are found.
             foreign = self._mission or self.column.stem in ("trigger", "trigtime", "timestamp")
+            foreign = foreign or self._sheet.declared.telescope not in ("", "AGILE")
             described = _OTHER_EPOCH.match(self.column.field.description)
             if self._scale != "UTC" or self._step not in (None, 1) or foreign or described:
                 raise self.column.refusal(f"'{text}' has no epoch", "time")
