@@ -1,4 +1,4 @@
-"""Train a network, on GPUs if the cluster can have them."""
+"""Train a network, on GPUs if it is large and the cluster can have them."""
 
 from grbray.cli.job import run_job
 

@@ -30,7 +30,7 @@ def offset(row, ra, dec):
     return SkyCoord(row["best_ra"], row["best_dec"], unit="deg").separation(SkyCoord(ra, dec, unit="deg")).deg
 
 
-def test_grb_080916c_is_found_from_the_whole_catalogue(cli, reference, lat, tmp_path):
+def test_grb_080916c_is_found_from_the_whole_catalogue(cli, reference, lat, catalogued, tmp_path):
     catalogue, sources = reference / "catalogs" / "gll_2flgc.fits", lat / "gll_psc_v35.fit.gz"
     assert (
         cli("search", catalogue, "--archive", lat / "grb080916c", "--sources", sources, "--out", tmp_path)[0]
@@ -42,6 +42,9 @@ def test_grb_080916c_is_found_from_the_whole_catalogue(cli, reference, lat, tmp_
     assert row["sigma"] >= 8
     assert offset(row, BURST["ra"], BURST["dec"]) < 0.2
     assert np.ma.is_masked(row["nearby_sources"])
+    assert (row["first_photon"], row["last_photon"]) == pytest.approx(
+        (catalogued["TL0"], catalogued["TL1"]), abs=0.1
+    )
 
 
 @pytest.mark.parametrize("official", [False, True])
