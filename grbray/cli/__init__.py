@@ -1,5 +1,7 @@
 """The `grbray` command. Heavy imports wait until the options have parsed."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -49,5 +51,7 @@ def short_errors() -> Iterator[None]:
 
 def main(arguments: list[str] | None = None, defaults: dict[str, Any] | None = None) -> None:
     """`defaults` holds values for options that `arguments` leave out, by command."""
+    if arguments is None:
+        atexit.register(gc.freeze)  # spares the program's exit a last collection of every imported object
     with short_errors():
         app(arguments, prog_name="grbray", default_map=defaults)
