@@ -27,6 +27,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# TensorFlow bounds h5py itself, to other versions for Python 3.14 than before, so no one pin serves all.
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
-		pyproject.toml --output-file requirements.txt
+		--no-emit-package h5py pyproject.toml --output-file requirements.txt
