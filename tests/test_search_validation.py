@@ -63,6 +63,18 @@ def test_a_flash_has_its_fluence_at_any_phase_of_the_spin(search, time):
     assert np.mean([row.fluence_ul > FLUENCE for row in rows]) > 0.7
 
 
+def test_the_tail_of_a_burst_beyond_the_edge_is_seldom_taken_for_a_faint_burst_in_view(search):
+    rng, passed = np.random.default_rng(0), []
+    boresight, _ = search.observation.pointing.attitude(np.array([IN_VIEW]))
+    while len(passed) < 15:
+        true = scatter(boresight, rng.uniform(62, 66, 1), rng)
+        burst = Burst(IN_VIEW, *longitude_latitude(true[0]), 0.3, 0.1 * rng.uniform(1, 5))
+        events = add_burst(search.observation, burst, rng, BY_ENERGY).events
+        if len(events) - len(search.observation.events) >= 3:
+            passed.append(search(IN_VIEW, true[0], 10, events).status == "ok")
+    assert sum(passed) <= 1
+
+
 def assert_measured(row, burst, delay):
     assert row.status == "ok" and row.sigma > 5
     assert row.t_start <= -delay and 1 - delay <= row.t_stop

@@ -75,8 +75,7 @@ def characterise(
     if flux.index != view.photon_index:
         blocks, probabilities = light_curve(replace(toward, index=flux.index), photons, rows)
     in_view = counts.sum() >= found.probabilities[photons.during(rows)].sum() / 2
-    # A few photons by an edge may as well be the tail of a far brighter burst beyond it.
-    in_view &= source is start or position.in_view >= CONTAINMENT
+    in_view &= source is start or not position.may_be_hidden
     return replace(
         found, probabilities=probabilities, blocks=blocks, mostly_in_view=in_view, flux=flux, fitted=fitted
     )

@@ -19,6 +19,8 @@ _MOST_STEPS = 14
 _ENOUGH_PHOTONS = 4000  # of the burst: with more, the instrument's own error rules
 _MOST_TIMES = 48  # of photons, at which the cuts' effect on the PSF is taken
 _LEAST_CONTAINMENT = 0.03
+_LEAST_IN_VIEW = 0.75  # of the posterior, when the photons came
+_FAR_BRIGHTER = 1.5  # than at the best position, to give as many photons inside the cuts
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,7 @@ class Position:
     radius: float  # degrees that hold 90% of the posterior
     lattice: np.ndarray
     posterior: np.ndarray  # at each point of the lattice; they add up to 1
-    in_view: float  # the share of the posterior that was in view when most of the photons came
+    may_be_hidden: bool  # a few photons by an edge may as well be the tail of a brighter burst beyond it
     blur: float  # degrees: the Gaussian width of the instrument's own error and of the lattice's spacing
 
     def smoothed(self) -> tuple[np.ndarray, np.ndarray, float]:
@@ -83,9 +85,11 @@ def locate(background: Background, rows: slice, start: np.ndarray, reach: float)
     enclosing = np.interp(CONTAINMENT, np.cumsum(posterior[order]), offsets[order])
     error = optics.response.position_error
     blur = np.hypot(gaussian_width(error, CONTAINMENT), spacing / 2)
-    seen = optics.in_view(lattice, background.stretch.rows_at(times))
-    in_view = float((seen.mean(axis=0) >= 0.5) @ posterior) if len(seen) else 1.0
-    return Position(best, float(np.hypot(enclosing, error)), lattice, posterior, in_view, float(blur))
+    seen = optics.in_view(lattice, background.stretch.rows_at(times)) @ posterior
+    in_view = float(seen.mean()) if len(seen) else 1.0
+    far_brighter = posterior @ (fluxes > _FAR_BRIGHTER * fluxes[likelihood.argmax()])
+    may_be_hidden = bool(in_view < _LEAST_IN_VIEW or far_brighter > 1 - CONTAINMENT)
+    return Position(best, float(np.hypot(enclosing, error)), lattice, posterior, may_be_hidden, float(blur))
 
 
 def _typical(weights: np.ndarray) -> np.ndarray:
