@@ -58,4 +58,4 @@ def test_a_lone_result_says_what_is_simulated_and_what_was_set_aside(cli, tmp_pa
     status, printed = cli("search", tmp_path / "mine.csv", *where, "--window", "-4:200")
     assert status == 0
     assert "(simulated archive)" in printed and "were set aside: 1;" in printed
-    assert re.search(r"flux_ul +[\d.e-]+  1 / \(s cm2\)", printed)
+    assert re.search(r"flux_ul +[\d.e-]+ 1 / \(s cm2\)", printed)

@@ -74,7 +74,7 @@ def show_result(table: "Table", title: str = "") -> None:
     """One row, downwards, without what was not measured."""
     (row,) = formats.rows_of(table)
     measured = [name for name, value in row.items() if value not in (None, "")]
-    _show(title, ["", ""], [[name, f"{_cell(name, row)}  {table[name].unit or ''}"] for name in measured])
+    _show(title, ["", ""], [[name, f"{_cell(name, row)} {table[name].unit or ''}"] for name in measured])
 
 
 def show_search(results: "Table") -> None:
