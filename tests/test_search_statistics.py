@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
@@ -64,6 +64,7 @@ def test_one_weight_gives_the_binomial_tail(trials, chance, seen):
 
 
 @given(SEEDS)
+@example(170)
 def test_a_weighted_sum_has_the_tail_of_a_direct_convolution(seed):
     rng = np.random.default_rng(seed)
     weights, trials, chances = np.array([1.0, 2, 8]), rng.integers(5, 400, 3), 10 ** rng.uniform(-3, -1, 3)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_TYPICAL_LEVELS, _MOST_LEVELS = 32, 2048  # to which weights are rounded
+_TYPICAL_LEVELS, _MOST_LEVELS = 128, 4096  # to which weights are rounded
 
 
 def tail_chance(weights: np.ndarray, seen: np.ndarray, means: np.ndarray, squares: np.ndarray) -> float:
