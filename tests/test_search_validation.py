@@ -11,6 +11,7 @@ import pytest
 from scipy import stats
 
 from benchmarks.validation.search import added_bursts, alarms, stacks
+from benchmarks.validation.search.faint_sources import beside_source
 from benchmarks.validation.search.rare_skies import Pool
 from benchmarks.validation.search.searcher import Searcher
 from benchmarks.validation.search.sections import BY_ENERGY, light_curve
@@ -73,6 +74,11 @@ def test_the_tail_of_a_burst_beyond_the_edge_is_seldom_taken_for_a_faint_burst_i
         if len(events) - len(search.observation.events) >= 3:
             passed.append(search(IN_VIEW, true[0], 10, events).status == "ok")
     assert sum(passed) <= 1
+
+
+def test_a_source_too_faint_to_resolve_gives_no_more_false_alarms():
+    found = beside_source(agile_scene(steady=2e-6), load_model(), skies=8)
+    assert 0.9 < found["5σ"] < 1.15  # the isotropic background's chances alone would give 1.3
 
 
 def assert_measured(row, burst, delay):

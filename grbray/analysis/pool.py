@@ -12,6 +12,7 @@ from grbray.sky.prior import spread_about
 _LEVEL_MARGIN = 15.0  # degrees beyond the pool, within which a flat sky's level is measured
 _GHOSTS, _LEAST_GHOST_RATIO, _MOST_GHOST_RATIO = 3000, 3.0, 300.0
 _LEVEL_POINTS = 400
+_SUSPECTED_SIGMA = 1.0  # an excess that may be a source too faint to resolve
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +21,7 @@ class Pool:
     channels: np.ndarray
     cells: np.ndarray  # in which each was seen, or -1
     chances: np.ndarray  # by photon and cell
+    cautious_chances: np.ndarray  # raised where they would be if a slight excess were a steady source
     intensity: np.ndarray  # counts/cm²/s/sr of the steady sky, at each photon
     position_intensity: np.ndarray  # the same at each of the prior's positions
 
@@ -36,17 +38,19 @@ def pool_of(background: Background) -> Pool:
 
     accepted, sky = background.acceptance(directions, channels), background.steady_sky(reaches.max(), True)
     intensity = sky.intensity(directions, accepted.total, stretch.finest)
+    suspected = sky.intensity(directions, accepted.total, stretch.finest, _SUSPECTED_SIGMA)
     chances = accepted.on / np.maximum(accepted.total, 1e-30)
-    bright = np.flatnonzero(intensity > stretch.level)
+    cautious, bright = chances.copy(), np.flatnonzero(np.maximum(intensity, suspected) > stretch.level)
     if len(bright):
-        area, isotropic = (
-            background.area(directions[bright], channels[bright]),
-            stretch.level / intensity[bright],
-        )
-        chances[:, bright] *= isotropic
-        chances[:, bright] += (1 - isotropic) * area.on / np.maximum(area.total, 1e-30)
+        area = background.area(directions[bright], channels[bright])
+        for mixed, total in ((chances, intensity), (cautious, suspected)):
+            isotropic = stretch.level / total[bright]
+            mixed[:, bright] *= isotropic
+            mixed[:, bright] += (1 - isotropic) * area.on / np.maximum(area.total, 1e-30)
+    cautious = np.maximum(cautious, chances)
+    cautious /= np.maximum(cautious.sum(axis=0), 1)
     at_positions = sky.intensity(prior.directions, background.at_positions.total, stretch.finest)
-    return _possible(Pool(directions, channels, cells, chances.T, intensity, at_positions))
+    return _possible(Pool(directions, channels, cells, chances.T, cautious.T, intensity, at_positions))
 
 
 def _on_flat_sky(
@@ -84,7 +88,7 @@ def _on_flat_sky(
     chances = accepted.on / np.maximum(accepted.total, 1e-30) / (1 + ratio)
     cells = np.append(cells, np.full(kept.sum(), -1))
     flat = np.full(len(cells), level), np.full(len(prior.weights), level)
-    return _possible(Pool(directions, channels, cells, chances.T, *flat))
+    return _possible(Pool(directions, channels, cells, chances.T, chances.T, *flat))
 
 
 def _possible(pool: Pool) -> Pool:
@@ -92,5 +96,5 @@ def _possible(pool: Pool) -> Pool:
     own = pool.chances[np.arange(len(pool.cells)), pool.cells]
     kept = np.where(pool.cells >= 0, own, pool.chances.sum(axis=1)) > 0
     *by_photon, position_intensity = vars(pool).values()
-    directions, channels, cells, chances, intensity = (values[kept] for values in by_photon)
-    return Pool(directions, channels, cells, chances, intensity, position_intensity)
+    directions, channels, cells, chances, cautious, intensity = (values[kept] for values in by_photon)
+    return Pool(directions, channels, cells, chances, cautious, intensity, position_intensity)

@@ -44,7 +44,7 @@ class Scores:
 def judge_observed(background: Background, view: View) -> tuple[np.ndarray, Pool, TimeNull, Draws[Arrivals]]:
     """The windows in view, the pool, its null, and the log likelihood ratios of the times as they came."""
     windows, pool = np.flatnonzero(view.shares > 0), pool_of(background)
-    null = TimeNull(_bursts(background, view, pool, windows), pool.chances)
+    null = TimeNull(_bursts(background, view, pool, windows), pool.cautious_chances)
     seen = np.flatnonzero(pool.cells >= 0)
     observed = null.judge(
         Arrivals(np.array([0, len(seen)]), seen.astype(np.int32), pool.cells[seen].astype(np.int16))
@@ -56,7 +56,7 @@ def score_trigger(background: Background, view: View, model: Model | None) -> Sc
     if not is_sharp(background.prior):
         model = None
     windows, pool, null, observed = judge_observed(background, view)
-    network = _NetworkTerms(background, view, pool, null.bursts, windows, model)
+    network = NetworkTerms(background, view, pool, null.bursts, windows, model)
     if observed.scores.max() > BRIGHTEST_LOG_RATIO:
         network.usable[:] = False
 
@@ -75,7 +75,7 @@ def score_trigger(background: Background, view: View, model: Model | None) -> Sc
     significance = Significance(
         np.where(bounded, bounds, found.p_value), np.where(bounded, np.nan, found.p_value_err)
     )
-    return Scores(windows, network.usable, scores, significance, tallies_of(null, pool.cells, view, windows))
+    return Scores(windows, network.usable, scores, significance, tallies_of(null.bursts, pool, view, windows))
 
 
 def _bursts(background: Background, view: View, pool: Pool, windows: np.ndarray) -> Bursts:
@@ -127,7 +127,7 @@ def map_pixels(directions: np.ndarray, centre: np.ndarray) -> np.ndarray:
     return GRID.pixel_of(directions @ Field.towards(centre).equatorial_axes.T)
 
 
-class _NetworkTerms:
+class NetworkTerms:
     """The network's log likelihood ratio, for the windows whose maps are like those it was trained on."""
 
     def __init__(

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from grbray.analysis.optics import SEARCHED_PSF
+from grbray.analysis.pool import Pool
 from grbray.analysis.view import View
-from grbray.stats.time_null import TimeNull
+from grbray.stats.time_null import Bursts
 
 CONTRAST_STEP = 0.25  # in its logarithm
 
@@ -23,16 +24,16 @@ class Tally:
     squares: list[float]  # their squares, summed
 
 
-def tallies_of(null: TimeNull, cells: np.ndarray, view: View, windows: np.ndarray) -> dict[int, Tally]:
-    """`cells` are those in which the pool's photons were seen."""
-    prints, members = null.bursts.footprints, view.timeline.members[windows]
+def tallies_of(bursts: Bursts, pool: Pool, view: View, windows: np.ndarray) -> dict[int, Tally]:
+    """With the plain chances: over many triggers, the cautious ones would pass for a deficit."""
+    cells, prints, members = pool.cells, bursts.footprints, view.timeline.members[windows]
     owners = np.repeat(np.arange(len(cells)), np.diff(prints.offsets))
     contrasts = np.bincount(owners, prints.values * view.prior.weights[prints.positions], len(cells))
     kept = contrasts > 0
-    contrasts, cells = (contrasts * null.bursts.gains[0])[kept], cells[kept]
+    contrasts, cells = (contrasts * bursts.gains[0])[kept], cells[kept]
     bins, places = np.unique(np.round(np.log(contrasts) / CONTRAST_STEP).astype(int), return_inverse=True)
     tallies = {}
-    for window, holds, chances in zip(windows.tolist(), members, members @ null.chances[kept].T, strict=True):
+    for window, holds, chances in zip(windows.tolist(), members, members @ pool.chances[kept].T, strict=True):
         seen = np.append(holds, False)[cells]
         odds = chances / np.maximum(1 - chances, 0.01)
         tallies[window] = Tally(

@@ -188,7 +188,9 @@ def _stored_levels(folders: Sequence[storage.Location]) -> tuple[list[Level], in
     for data in data_sets:
         population = data.recipe.population
         if population != Population(grb_fraction=0, g_iso_mean=population.g_iso_mean, g_iso_std=0):
-            raise GrbrayError(f"{data.folder} must be simulated with --background G --grb-fraction 0")
+            raise GrbrayError(
+                f"{data.folder} must be simulated with --background G --grb-fraction 0, and without --survey"
+            )
         if (_shared(data.recipe), data.n_maps) != (_shared(data_sets[0].recipe), data_sets[0].n_maps):
             raise GrbrayError(f"{data.folder} and {data_sets[0].folder} differ in more than their background")
     levels = {data.recipe.population.g_iso_mean: Level(data.recipe, data) for data in data_sets}

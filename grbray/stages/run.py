@@ -51,7 +51,6 @@ class RunResult:
     thresholds: Table
     results: Table
     candidates: Table
-    report: str
 
 
 def estimate_seconds(plan: Preset, cores: int = 2) -> float:
@@ -110,4 +109,4 @@ def run(
 
     write_report(stage, data, trained, results, swept=bool(plan.trials))
     stage.finish()
-    return RunResult(read_metrics(model), thresholds, results, candidates, stage.path(REPORT))
+    return RunResult(read_metrics(model), thresholds, results, candidates)

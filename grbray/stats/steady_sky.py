@@ -41,11 +41,17 @@ class SteadySky:
     photons: np.ndarray  # unit vectors
     level: float  # counts/cm²/s/sr
 
-    def intensity(self, directions: np.ndarray, exposures: np.ndarray, finest: float) -> np.ndarray:
+    def intensity(
+        self,
+        directions: np.ndarray,
+        exposures: np.ndarray,
+        finest: float,
+        excess_sigma: float = _EXCESS_SIGMA,
+    ) -> np.ndarray:
         """In counts/cm²/s/sr, resolved to about `finest` degrees. A photon is not its own neighbour."""
         radii = np.radians(WIDEST_SCALE / 2 ** np.arange(int(np.log2(WIDEST_SCALE / finest)) + 1))
         places = np.column_stack([directions, *np.radians(longitude_latitude(directions))])
-        return _intensity(*self._in_bands, self.level, places, exposures, radii)
+        return _intensity(*self._in_bands, self.level, places, exposures, radii, excess_sigma)
 
     @cached_property
     def _in_bands(self) -> tuple[np.ndarray, np.ndarray]:
@@ -64,6 +70,7 @@ def _intensity(
     places: np.ndarray,
     exposures: np.ndarray,
     radii: np.ndarray,
+    excess_sigma: float,
 ) -> np.ndarray:
     xs, ys, zs, turn = photons[0], photons[1], photons[2], 2 * np.pi
     result = np.full(len(places), level)
@@ -88,6 +95,6 @@ def _intensity(
                     for other in range(first + -first % stride, stop, stride):
                         closeness = xs[other] * x + ys[other] * y + zs[other] * z
                         seen += (closeness > cosine) & (closeness < 1 - 1e-14)
-            sigma = _EXCESS_SIGMA if seen * stride > expected else _DEFICIT_SIGMA
+            sigma = excess_sigma if seen * stride > expected else _DEFICIT_SIGMA
             result[index] = max(result[index] * trusted_ratio(float(seen), expected / stride, sigma), level)
     return result

@@ -4,6 +4,7 @@ import argparse
 from itertools import product
 
 from benchmarks.validation.search import added_bursts, alarms, stacks
+from benchmarks.validation.search.faint_sources import beside_source
 from benchmarks.validation.search.searcher import Searcher
 from benchmarks.validation.search.skies import MIDDLE, SCENES, agile_scene, flight_day, spinning
 from benchmarks.validation.sections import Rows
@@ -27,6 +28,13 @@ def false_alarms(options: argparse.Namespace) -> Rows:
     for number, (name, scene) in enumerate(SCENES.items()):
         searches, seed = round(300 * options.scale), options.seed * len(SCENES) + number
         yield (name,), alarms.in_scene(agile_scene(**scene), load_model(options.model), searches, seed)
+
+
+def faint_sources(options: argparse.Namespace) -> Rows:
+    """True over stated false-alarm rate on a steady source, from each photon's true chances."""
+    for flux in (0, 1e-6, 2e-6, 5e-6, 2e-5):
+        scene, skies = agile_scene(steady=flux), round(40 * options.scale)
+        yield (f"{flux:g}",), beside_source(scene, load_model(options.model), skies, options.seed)
 
 
 def flight_triggers(options: argparse.Namespace) -> Rows:
@@ -88,4 +96,13 @@ def stack_alarms(options: argparse.Namespace) -> Rows:
         yield (window, "plane" if on_plane else "high latitude"), row
 
 
-SECTIONS = (false_alarms, flight_triggers, flight_bursts, fluences, sky_maps, stacking, stack_alarms)
+SECTIONS = (
+    false_alarms,
+    faint_sources,
+    flight_triggers,
+    flight_bursts,
+    fluences,
+    sky_maps,
+    stacking,
+    stack_alarms,
+)
