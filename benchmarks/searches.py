@@ -20,7 +20,7 @@ from grbray.simulation import lat_files
 from grbray.simulation.archive import write_archive
 from grbray.simulation.demo import DEMO_START
 from grbray.sky.directions import longitude_latitude
-from grbray.sky.time import Instant, utc_to_agile
+from grbray.sky.time import DAY, Instant, utc_to_agile
 
 Rows = Iterator[tuple[str, str]]
 LAT_BURST = {"time": "MET 243216766.62", "ra": 119.85, "dec": -56.64}  # GRB 080916C
@@ -54,19 +54,39 @@ def _in_python(*files: object, **arguments: object) -> str:
     return f"{min(seconds(grbray.search, *files, **arguments) for _ in range(2)):.2f} s"
 
 
-def flight(options: Namespace) -> Rows:
-    """Random triggers on the flight day, their stack, and one of them by hand."""
-    archive, table = options.scratch / "flight", options.scratch / "flight.ecsv"
-    archive.mkdir()
+def flight_archive(parent: Path) -> Path:
+    archive = Path(tempfile.mkdtemp(dir=parent))
     for path in (*reference().glob("flight/*.EVT.gz"), *reference().glob("rebuilt/*.LOG.gz")):
         (archive / path.name).symlink_to(path)
+    return archive
+
+
+def archive_around(sky_map: Path, parent: Path) -> Path:
+    """Twelve simulated hours, which are kept for the next run."""
+    if not (archive := parent / f"around-{sky_map.name}").exists():
+        (time,) = utc_to_agile(grbray.read_triggers(sky_map).table["trigger_time"])
+        write_archive(archive, time - 10 * 3600, time + 2 * 3600)
+    return archive
+
+
+def simulated_days(days: int, parent: Path) -> Path:
+    """Of AGILE, kept for the next run."""
+    if not (archive := parent / f"{days}-days").exists():
+        write_archive(archive, DEMO_START, DEMO_START + days * DAY)
+    return archive
+
+
+def flight(options: Namespace) -> Rows:
+    """Random triggers on the flight day, their stack, and one of them by hand."""
+    archive, table = flight_archive(options.scratch), options.scratch / "flight.ecsv"
     for n, windows in ((60, []), (600, ["--window", "0:200"]), (600, []), *[(6000, [])] * options.large):
         triggers = random_triggers(flight_day(reference()), n)
         triggers.write(table, overwrite=True)
         out, timing = _by_command(options, table, "--archive", archive, *windows)
         yield f"{n} triggers, {'one window' if windows else 'all windows'}", timing
-    yield f"grbray stack, of those {n}", str(command("stack", out))
-    yield "grbray.stack", f"{min(seconds(grbray.stack, out) for _ in range(2)):.2f} s"
+        if n >= 600 and not windows:
+            yield "grbray stack, of those", str(command("stack", out))
+            yield "grbray.stack", f"{min(seconds(grbray.stack, out) for _ in range(2)):.2f} s"
 
     def observe() -> object:
         return grbray.observe(archive, *triggers[0]["trigger_time", "ra", "dec"])
@@ -95,10 +115,8 @@ def lat(options: Namespace) -> Rows:
 def sky_maps(options: Namespace) -> Rows:
     """Real maps, each on twelve simulated hours, and wide circles on 36."""
     for name in SKY_MAPS:
-        location, archive = reference() / "skymaps" / name, options.folder / f"around-{name}"
-        if not archive.exists():
-            (time,) = utc_to_agile(grbray.read_triggers(location).table["trigger_time"])
-            write_archive(archive, time - 10 * 3600, time + 2 * 3600)
+        location = reference() / "skymaps" / name
+        archive = archive_around(location, options.folder)
         yield name, _by_command(options, location, "--archive", archive)[1]
         yield "the same in Python, cached", _in_python(location, archive)
     for instrument, write in (("AGILE", write_archive), ("LAT", lat_files.write_archive)):
@@ -109,3 +127,22 @@ def sky_maps(options: Namespace) -> Rows:
         for region, radius in (("a circle of 1000 square degrees", 17.8), ("the whole sky", 180)):
             timing = _by_command(options, "--archive", archive, *where, "--error-radius", radius)[1]
             yield f"{instrument}, {region}", timing
+
+
+def scan(options: Namespace) -> Rows:
+    """With the default ten redraws."""
+    archives = {
+        "the flight day": flight_archive(options.scratch),
+        "LAT, 5.5 days around a nova": reference() / "lat" / "nova",
+    }
+    archives |= {
+        f"{days} simulated days": simulated_days(days, options.folder) for days in (3, *[30] * options.large)
+    }
+    for name, archive in archives.items():
+        with empty_cache():
+            yield (
+                name,
+                str(command("scan", "--archive", archive, "--out", tempfile.mkdtemp(dir=options.scratch))),
+            )
+            if name != "30 simulated days":
+                yield "the same in Python, cached", f"{seconds(grbray.scan, archive):.2f} s"

@@ -23,7 +23,7 @@ import grbray
 from benchmarks import archive as archive_benchmark
 from benchmarks import baselines
 from benchmarks.jobs import submitted
-from benchmarks.searches import flight, lat, reference, sky_maps
+from benchmarks.searches import flight, lat, reference, scan, sky_maps
 from benchmarks.timing import command, seconds, with_memory
 from benchmarks.validation.scenes import background_maps, burst_maps, exposure_of
 from grbray.analysis.record import Record
@@ -235,14 +235,14 @@ def run(options: Options) -> Rows:
 
 
 def jobs(options: Options) -> Rows:
-    yield from submitted(Path(os.environ["GRBRAY_WEED"]))
+    yield from submitted(Path(os.environ["GRBRAY_WEED"]), options)
 
 
 SECTIONS = {
     f.__name__: f
     for f in (
         *(calibrate, profile, simulate, sweep, paper_cnn, detect, archive),
-        *(search, flight, lat, sky_maps, report, triggers, run, jobs),
+        *(search, flight, lat, sky_maps, scan, report, triggers, run, jobs),
     )
 }
 ON_ONE_CORE = ("profile", "paper_cnn")  # as in a worker; plain Keras and BLAS would take all the cores
