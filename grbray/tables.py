@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 
 import numpy as np
 from astropy.io import ascii
-from astropy.table import MaskedColumn, Table
+from astropy.table import Column, MaskedColumn, Table
 
 from grbray import storage
 from grbray.errors import GrbrayError
@@ -56,6 +56,9 @@ def write_table(table: Table, location: storage.Location) -> None:
         # FITS holds ASCII only, and its header holds no nesting.
         _rewrite_text(table, text_columns, lambda text: text.encode("ascii", "backslashreplace").decode())
         table.meta = {"FORMATV": FORMAT_VERSION, "METADATA": json.dumps(table.meta)}
+    for name in table.colnames if kind.startswith("ascii") else ():
+        if isinstance(table[name], MaskedColumn) and not table[name].mask.any():
+            table[name] = Column(table[name])  # several times as fast to write
     if kind == "ascii.ecsv" and any(_has_hash(table[name]) for name in text_columns):
         # Unquoted, a row whose first value starts with # would be read back as a comment.
         writer = ascii.Ecsv()

@@ -1,7 +1,7 @@
 """An instrument's response as tables, by channel: a bin of recorded energy, for one event type."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -51,8 +51,7 @@ class ChannelResponse:
 
     def area(self, index: float) -> np.ndarray:
         """cm² for each photon in the band, by channel and `area_angles`, for a power-law spectrum."""
-        spectrum = power_law_integral(self.true_edges[:-1], self.true_edges[1:], -index)
-        return spectrum @ self.areas / power_law_integral(*self.band, -index)
+        return _power_law_area(self, index)
 
     def area_at(self, index: float, off_axis: np.ndarray) -> np.ndarray:
         """As `area`, at any angles."""
@@ -78,3 +77,11 @@ class ChannelResponse:
         inner = np.concatenate([self.psf[..., :1], self.psf[..., :-1]], axis=-1)
         enclosed = np.cumsum((self.psf + inner) * rings, axis=-1)
         return enclosed / enclosed[..., -1:]
+
+
+@lru_cache(maxsize=256)
+def _power_law_area(response: ChannelResponse, index: float) -> np.ndarray:
+    spectrum = power_law_integral(response.true_edges[:-1], response.true_edges[1:], -index)
+    area = spectrum @ response.areas / power_law_integral(*response.band, -index)
+    area.flags.writeable = False  # every caller gets this one
+    return area
