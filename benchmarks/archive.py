@@ -22,7 +22,7 @@ from grbray.maps.grid import GRID
 from grbray.simulation.archive import write_archive
 from grbray.simulation.demo import DEMO_START, live_times, visible_position
 from grbray.simulation.spinning import spinning_history
-from grbray.sky.directions import Field, longitude_latitude
+from grbray.sky.directions import Field
 from grbray.sky.pointing import PointingHistory
 from grbray.sky.time import DAY, Instant
 
@@ -65,7 +65,7 @@ def exposure_maps() -> list[Row]:
     rows = []
     for seconds in (20, 200, 2000):
         history = spinning_history(DEMO_START + 3000, seconds)
-        field = Field.from_equatorial(*longitude_latitude(history.boresight[len(history.time) // 2]))
+        field = Field.towards(history.boresight[len(history.time) // 2])
         arguments = (field, history, load_response(), True)
         exposure_map(*arguments)
         measured, baseline = (cpu_seconds(method, *arguments) for method in (exposure_map, plain_exposure))

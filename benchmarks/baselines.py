@@ -2,6 +2,7 @@
 
 import os
 import time
+from typing import Any
 
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"
 
@@ -23,11 +24,18 @@ def smoothed(counts: np.ndarray, exposure: np.ndarray) -> np.ndarray:
     return ndimage.gaussian_filter(intensity, (0, 4, 4), truncate=3, mode="constant")[..., None]
 
 
+def on_images(model: Any) -> Any:
+    """A paper network in Keras as the paper has it, taking dense maps."""
+    import keras
+
+    return keras.Model(model.get_layer("image").output, model.output)
+
+
 def paper_pipeline_rate(exposure: np.ndarray, batches: int = 15) -> float:
     """Maps a second on every core: a Poisson draw per pixel, scipy's smoothing, and the paper's CNN."""
     from grbray.networks import layers
 
-    rng, network = np.random.default_rng(0), layers.on_images(layers.build(PAPER))
+    rng, network = np.random.default_rng(0), on_images(layers.build(PAPER))
 
     def batch() -> None:
         network.predict_on_batch(smoothed(poisson_maps(rng, exposure, 10.4, BATCH), exposure))

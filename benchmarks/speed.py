@@ -25,7 +25,7 @@ from benchmarks import baselines
 from benchmarks.jobs import submitted
 from benchmarks.searches import flight, lat, reference, scan, sky_maps
 from benchmarks.timing import command, seconds, with_memory
-from benchmarks.validation.scenes import background_maps, burst_maps, exposure_of
+from benchmarks.validation.scenes import background_maps, burst_maps, dense_counts, exposure_of
 from grbray.analysis.record import Record
 from grbray.maps.conditions import Conditions
 from grbray.networks.architecture import PAPER
@@ -132,11 +132,11 @@ def paper_cnn(options: Options) -> Rows:
     plain = layers.build(PAPER)
     if options.paper_model:
         plain.set_weights(load_model(options.paper_model).weights)
-    dense, network = layers.on_images(plain), Network(PAPER, plain.get_weights())
+    dense, network = baselines.on_images(plain), Network(PAPER, plain.get_weights())
     for (shape, centre, g_iso), n in ((USUAL, 200), (USUAL, 2000), (USUAL, 20_000), (UNTUNED, 2000)):
         exposure = exposure_of(shape, centre)
         photons = background_maps(np.random.default_rng(0), exposure, g_iso, n)
-        images = baselines.smoothed(photons[:200].to_counts(), np.where(exposure > 0, exposure, 1))
+        images = baselines.smoothed(dense_counts(photons[:200]), np.where(exposure > 0, exposure, 1))
         dense.predict_on_batch(images)
         network.score(photons[:10], exposure, 1.0)
         baseline = 200 / min(seconds(dense.predict_on_batch, images) for _ in range(3))
@@ -149,13 +149,15 @@ def paper_cnn(options: Options) -> Rows:
 
 def detect(options: Options) -> Rows:
     rng, path = np.random.default_rng(0), options.scratch / "counts.fits"
-    fits.writeto(path, burst_maps(rng, Conditions(exposure_of(*USUAL[:2])), 10.4, 2e-4, 1)[0].to_counts()[0])
+    fits.writeto(
+        path, dense_counts(burst_maps(rng, Conditions(exposure_of(*USUAL[:2])), 10.4, 2e-4, 1)[0])[0]
+    )
     yield "grbray --help", f"{min(command('--help').seconds for _ in range(3)):.2f} s"
     grbray.detect(path, 4e4, 10.4)
     yield "grbray detect, cold start", str(command("detect", "--counts", path, "--exposure", 4e4))
     for shape, centre, g_iso in (USUAL, UNTUNED, ("pass", 2e5, 30.0)):
         exposure = exposure_of(shape, centre)
-        counts = burst_maps(rng, Conditions(exposure), g_iso, 4 / centre, 1)[0].to_counts()
+        counts = dense_counts(burst_maps(rng, Conditions(exposure), g_iso, 4 / centre, 1)[0])
         for error in (0, 10):
             taken = min(seconds(grbray.detect, counts, exposure, g_iso, error_radius=error) for _ in range(2))
             yield f"one map, {shape} {centre:g} {g_iso:g}, error {error}°", f"{taken:.2f} s"
@@ -167,7 +169,7 @@ def detect(options: Options) -> Rows:
     ):
         recipe = make_recipe(background=g_iso, exposure=exposure_of(shape, centre))
         stack = np.concatenate(
-            [recipe.draw(part, 1000).photons.to_counts().astype(np.uint8) for part in range(n // 1000)]
+            [dense_counts(recipe.draw(part, 1000).photons).astype(np.uint8) for part in range(n // 1000)]
         )
         yield (
             f"{n} maps, half with bursts, {shape}",

@@ -22,14 +22,14 @@ from grbray.instruments.agile.response import load_response
 from grbray.maps.make import make_maps
 from grbray.simulation.archive import Burst, write_archive
 from grbray.simulation.demo import visible_position
-from grbray.sky.directions import Field
+from grbray.sky.directions import Field, unit_vectors
 from grbray.sky.intervals import duration, subtract
 
 START = 446466000.0
 EDGE = START + 600  # where the first two files of each kind meet
 TRIGGER = EDGE - 100
 POSITION = visible_position(TRIGGER)
-FIELD = Field.from_equatorial(*POSITION)
+FIELD = Field.towards(unit_vectors(*POSITION))
 
 
 def look(archive, tmin=TRIGGER, tmax=TRIGGER + 200):

@@ -16,7 +16,7 @@ from grbray.maps.grid import GRID
 from grbray.simulation.agile import simulate_observation
 from grbray.simulation.archive import Burst, SteadySource, write_archive
 from grbray.simulation.demo import visible_position, write_demo
-from grbray.sky.directions import Field, longitude_latitude
+from grbray.sky.directions import Field, longitude_latitude, unit_vectors
 from grbray.sky.time import Instant
 from grbray.tables import read_table
 
@@ -65,8 +65,8 @@ def test_a_flat_background_follows_the_exposure_through_the_saa(tmp_path, disper
         Field(0, 58),
         Field(180, -58),
         Field(0, 90),
-        Field.from_equatorial(0, 75),
-        Field.from_equatorial(0, -90),
+        Field.towards(unit_vectors(0, 75)),
+        Field.towards(unit_vectors(0, -90)),
     ],
 )
 def test_a_source_anywhere_on_the_sky_follows_the_psf(tmp_path, field):
@@ -83,7 +83,7 @@ def test_a_burst_shines_only_for_its_duration(tmp_path):
         tmp_path, START, START + 900, bursts=[Burst(START + 90, *position, 0.1, 20)], g_iso=0, evt_seconds=100
     )
     whole, during = (
-        observe(tmp_path, Field.from_equatorial(*position), *span)
+        observe(tmp_path, Field.towards(unit_vectors(*position)), *span)
         for span in ((START, START + 900), (START + 90, START + 110))
     )
     assert len(whole.pixels) == len(during.pixels) > 100
@@ -127,7 +127,10 @@ def test_the_demonstration_has_exposed_triggers_with_and_without_bursts(cli, tmp
     triggers = read_table(tmp_path / "triggers.ecsv")
     assert list(triggers["true_flux"] > 0) == [True, False] * 2
     for row in triggers:
-        field, time = Field.from_equatorial(row["ra"], row["dec"]), Instant.parse(row["trigger_time"]).agile
+        field, time = (
+            Field.towards(unit_vectors(row["ra"], row["dec"])),
+            Instant.parse(row["trigger_time"]).agile,
+        )
         window = observe(tmp_path, field, time, time + 200)
         assert abs(field.b) > 20 and GRID.central_exposure(window.exposure) > 20e3
         expected = (source_counts(window, row["true_flux"]) + 10.4e-5 * window.exposure.ravel())[

@@ -15,7 +15,7 @@ from grbray.analysis.columns import result_table
 from grbray.cli.display import show_result
 from grbray.instruments.agile.response import load_response
 from grbray.maps.grid import GRID
-from grbray.sky.directions import Field
+from grbray.sky.directions import Field, unit_vectors
 
 FLAT = 40e3 * GRID.solid_angles.reshape(GRID.shape)
 
@@ -282,7 +282,7 @@ def test_a_detection_lists_its_position_and_photons_anywhere_on_the_sky(tmp_path
     rows, photons = grbray.detect(
         write_map(tmp_path / "c.fits", counts, l, b), FLAT, 10.4, return_photons=True
     )
-    found = Field.from_equatorial(rows["best_ra"][0], rows["best_dec"][0])
+    found = Field.towards(unit_vectors(rows["best_ra"][0], rows["best_dec"][0]))
     assert found.galactic_axes[2] @ Field(l, b).galactic_axes[2] > np.cos(np.radians(1))
     assert rows["sigma"][0] == grbray.detect(counts, FLAT, 10.4)["sigma"][0]
     assert sorted(photons["burst_probability"] > 0.9) == [False] + [True] * 5

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.special import logsumexp
 
+from benchmarks.validation.scenes import dense_counts
 from grbray.errors import GrbrayError
 from grbray.maps.grid import GRID
 from grbray.maps.photons import scatter_photons
@@ -74,10 +75,11 @@ def test_the_papers_network_equals_plain_keras_on_scipy_smoothed_maps():
     ]
     plain.set_weights(weights)
     photons = RECIPE.draw(0, 12).photons
-    intensity = photons.to_counts() * 40e3 * GRID.solid_angles.reshape(GRID.shape) / RECIPE.exposure
+    intensity = dense_counts(photons) * 40e3 * GRID.solid_angles.reshape(GRID.shape) / RECIPE.exposure
     peak = ndimage.gaussian_filter(np.pad([[1.0]], 20), 4, truncate=3).max()
     images = ndimage.gaussian_filter(intensity, (0, 4, 4), truncate=3, mode="constant") / peak
-    expected = layers.on_images(plain).predict_on_batch(images[..., None])
+    on_images = layers.keras.Model(plain.get_layer("image").output, plain.output)
+    expected = on_images.predict_on_batch(images[..., None])
 
     assert expected.std() > 1e-2
     for network in (in_keras(PAPER, weights), Network(PAPER, weights)):

@@ -24,7 +24,7 @@ def staring(earth_longitude):
 def test_a_map_equals_the_plain_sum_over_rows(start, east, north, dispersion):
     history = spinning_history(start, 10)
     ra, dec = longitude_latitude(history.boresight[0])
-    field = Field.from_equatorial(ra + east, np.clip(dec + north, -90, 90))
+    field = Field.towards(unit_vectors(ra + east, np.clip(dec + north, -90, 90)))
     fast, plain = (method(field, history, RESPONSE, dispersion) for method in (exposure_map, plain_exposure))
     # Rounding may move a pixel across a sharp cut for one of the 100 rows.
     assert np.sum(~np.isclose(fast, plain, rtol=2e-3, atol=0)) <= 10
@@ -50,7 +50,7 @@ def test_no_rows_or_no_directions_give_nothing():
 
 @pytest.mark.parametrize("radius", [10, 32])
 def test_an_aperture_cut_by_the_earth_matches_fine_pixels(radius):
-    field, fine = Field.from_equatorial(8, 20), Grid(640, radius / 320)
+    field, fine = Field.towards(unit_vectors(8, 20)), Grid(640, radius / 320)
     pixels = exposure_map(field, staring(90), RESPONSE, True, fine).ravel()[fine.offsets < radius]
     assert aperture_exposure(field, staring(90), RESPONSE, True, radius) == pytest.approx(
         pixels.sum(), rel=5e-3

@@ -5,12 +5,13 @@ from astropy.io import fits
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.validation.scenes import dense_counts, expected_counts
 from grbray.errors import GrbrayError
 from grbray.instruments.agile.response import load_response
 from grbray.maps.conditions import PositionPrior
 from grbray.maps.grid import GRID
 from grbray.maps.photons import PhotonLists
-from grbray.simulation.maps import burst_photons, expected_counts
+from grbray.simulation.maps import burst_photons
 from grbray.sky.directions import Field, longitude_latitude, unit_vectors
 
 maps = st.lists(st.lists(st.integers(0, 9999), max_size=5), min_size=1, max_size=8)
@@ -37,8 +38,8 @@ def test_photon_lists_behave_as_dense_maps(pixels, data):
     dense = np.array([np.bincount(one, minlength=10_000) for one in pixels])
     chosen = np.array(data.draw(st.lists(st.integers(0, len(pixels) - 1), min_size=1)))
     near = GRID.offsets < 20
-    assert (photons[chosen].to_counts().reshape(-1, 10_000) == dense[chosen]).all()
-    assert ((photons + photons).within(near).to_counts().reshape(-1, 10_000) == 2 * dense * near).all()
+    assert (dense_counts(photons[chosen]).reshape(-1, 10_000) == dense[chosen]).all()
+    assert (dense_counts((photons + photons).within(near)).reshape(-1, 10_000) == 2 * dense * near).all()
 
 
 def test_built_in_response_has_the_published_values():

@@ -76,7 +76,7 @@ def test_the_fitted_containment_radii_are_within_5_percent(caldb, event_class, c
 @pytest.mark.parametrize("event_class", CLASSES)
 def test_a_spectrum_gives_the_same_counts_with_either_response(caldb, event_class):
     fitted, official = (channel_response(Cuts(classes=(event_class,)), irf) for irf in (None, caldb))
-    assert (fitted.n_channels, official.name) == (30, f"P8R3_{event_class}_V3")
+    assert (len(fitted.areas), official.name) == (30, f"P8R3_{event_class}_V3")
     for index in fitted.indices:
         np.testing.assert_allclose(fitted.area(index).sum(0), official.area(index).sum(0), rtol=0.015)
 

@@ -12,7 +12,7 @@ from grbray.instruments.agile.selection import standard_phasecode
 from grbray.maps.read import read_counts
 from grbray.simulation.archive import write_archive
 from grbray.simulation.demo import visible_position
-from grbray.sky.directions import Field
+from grbray.sky.directions import Field, unit_vectors
 
 CASES = {"A": (45, 30, 446466031.0), "B": (4, 58, 446466438.25)}
 START = 446466000.0
@@ -121,7 +121,7 @@ def test_the_header_puts_events_where_they_were_counted(made, synthetic, l, b):
 
 def test_one_instant_on_any_clock_gives_the_same_maps_and_keeps_its_absolute_time(made, synthetic):
     utc = Time("2018-02-23T10:20:00")
-    field = Field.from_equatorial(*visible_position(START))
+    field = Field.towards(unit_vectors(*visible_position(START)))
     by_seconds = made(synthetic, field.l, field.b, START)
     by_tt = made(synthetic, field.l, field.b, f"{utc.tt.isot} TT", tmax="2018-02-23T10:23:20")
     for first, second in zip(by_seconds, by_tt, strict=True):

@@ -11,7 +11,7 @@ import grbray
 from grbray.archive import Archive
 from grbray.simulation.archive import Burst, SteadySource, write_archive
 from grbray.simulation.demo import DEMO_START, live_times, visible_position
-from grbray.sky.directions import Field, deproject, longitude_latitude
+from grbray.sky.directions import Field, deproject, longitude_latitude, unit_vectors
 from grbray.sky.time import Instant
 from grbray.sky.windows import DEFAULT_WINDOWS
 from grbray.stages.calibrate import calibrate
@@ -24,7 +24,9 @@ def beside(ra, dec, degrees):
     return tuple(
         map(
             float,
-            longitude_latitude(deproject(degrees, 0.0) @ Field.from_equatorial(ra, dec).equatorial_axes),
+            longitude_latitude(
+                deproject(degrees, 0.0) @ Field.towards(unit_vectors(ra, dec)).equatorial_axes
+            ),
         )
     )
 

@@ -7,13 +7,13 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from grbray.analysis.one_map import significances
-from grbray.instruments.agile.response import load_response
+from grbray.instruments.agile.response import Response, load_response
 from grbray.maps.conditions import G_ISO_UNIT, Conditions, PositionPrior
 from grbray.maps.grid import GRID
 from grbray.maps.photons import PhotonLists, scatter_photons
-from grbray.simulation.maps import burst_photons, draw_positions, expected_counts
+from grbray.simulation.maps import burst_photons, draw_positions
 from grbray.simulation.spinning import reference_exposure
-from grbray.sky.directions import deproject
+from grbray.sky.directions import deproject, separations
 from grbray.stages.models import load_model
 from grbray.stats.map_likelihood import LikelihoodRatio
 from grbray.stats.templates import Templates
@@ -99,3 +99,18 @@ def tilted_maps(
         axis=1
     )
     return maps, np.exp(np.log(len(means)) - logsumexp(log_ratios, axis=1)) / len(maps)
+
+
+def expected_counts(
+    exposure: np.ndarray, g_iso: float, flux: float, source: np.ndarray, response: Response
+) -> np.ndarray:
+    """The mean of the simulated maps, for a burst in the map-frame direction `source`."""
+    psf = response.psf(separations(GRID.directions, source)).reshape(GRID.shape)
+    return (g_iso * G_ISO_UNIT + flux * psf) * exposure
+
+
+def dense_counts(photons: PhotonLists) -> np.ndarray:
+    """Of shape (n, 100, 100)."""
+    counts = np.zeros((len(photons), GRID.size**2), np.int32)
+    np.add.at(counts, (photons.owners, photons.pixels), 1)
+    return counts.reshape(-1, *GRID.shape)

@@ -36,7 +36,7 @@ _EVERYWHERE = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
 }
 LAUNCHER_CONFIGURATION = "ray_bootstrap_config.yaml"  # in the home folder of a head that `ray up` started
-RAY_START_SECONDS = 15.0  # roughly, until its first worker is at work
+RAY_START_SECONDS = 11.0  # roughly, until its first worker is at work
 _RAY_LOGGERS = ("ray", "ray.data", "ray.train", "ray.tune")
 
 

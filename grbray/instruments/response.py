@@ -36,10 +36,6 @@ class ChannelResponse:
     resolution: float  # degrees: positions closer than this need not be searched apart
     position_error: float  # degrees: the 90% radius to which even the brightest burst is placed
 
-    @property
-    def n_channels(self) -> int:
-        return len(self.areas)
-
     def channel_of(self, events: Events) -> np.ndarray:
         n_bins = len(self.energy_edges) - 1
         bins = np.searchsorted(self.energy_edges[1:-1], events.energy, side="right")

@@ -6,8 +6,6 @@ from functools import cached_property
 import numba
 import numpy as np
 
-from grbray.maps.grid import GRID
-
 
 @dataclass(frozen=True, eq=False)
 class PhotonLists:
@@ -61,12 +59,6 @@ class PhotonLists:
 
     def within(self, pixel_mask: np.ndarray) -> "PhotonLists":
         return self.from_sizes(self.total(pixel_mask), self.pixels[pixel_mask[self.pixels]])
-
-    def to_counts(self) -> np.ndarray:
-        """Dense counts maps, of shape (n, 100, 100)."""
-        counts = np.zeros((len(self), GRID.size**2), np.int32)
-        np.add.at(counts, (self.owners, self.pixels), 1)
-        return counts.reshape(-1, *GRID.shape)
 
 
 def scatter_photons(rng: np.random.Generator, sizes: np.ndarray, pixel_weights: np.ndarray) -> PhotonLists:

@@ -58,11 +58,6 @@ def build(architecture: Architecture) -> keras.Model:
     return keras.Model(inputs, LOGIT_SCALE * keras.layers.Dense(1, kernel_initializer=initialiser())(x)[:, 0])
 
 
-def on_images(model: keras.Model) -> keras.Model:
-    """A paper network as the paper has it, taking dense maps."""
-    return keras.Model(model.get_layer("image").output, model.output)
-
-
 class KerasNetwork:
     """XLA builds a program for every shape, so a batch's maps and photons are padded to powers of four."""
 

@@ -14,7 +14,7 @@ from grbray.instruments.agile.response import Response
 from grbray.maps.conditions import G_ISO_UNIT, PAPER_ERROR_RADIUS
 from grbray.maps.grid import GRID
 from grbray.maps.photons import PhotonLists, scatter_photons
-from grbray.sky.directions import deproject, separations
+from grbray.sky.directions import deproject
 
 LOWEST_G_ISO = 0.5  # where the normal distribution of g_iso is cut, to keep it positive
 _PSF_QUANTILES = 2**16
@@ -141,11 +141,3 @@ def _axes_at(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.n
     across = np.cross([0.0, 1.0, 0.0], sources)
     across /= np.linalg.norm(across, axis=1, keepdims=True)
     return sources, across, np.cross(sources, across)
-
-
-def expected_counts(
-    exposure: np.ndarray, g_iso: float, flux: float, source: np.ndarray, response: Response
-) -> np.ndarray:
-    """The mean of the simulated maps, for a burst in the map-frame direction `source`."""
-    psf = response.psf(separations(GRID.directions, source)).reshape(GRID.shape)
-    return (g_iso * G_ISO_UNIT + flux * psf) * exposure

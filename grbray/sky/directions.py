@@ -77,10 +77,6 @@ class Field:
     l: float
     b: float
 
-    @classmethod
-    def from_equatorial(cls, ra: float, dec: float) -> "Field":
-        return cls.towards(unit_vectors(ra, dec))
-
     @cached_property
     def galactic_axes(self) -> np.ndarray:
         """The map frame's axes as rows: `directions @ galactic_axes` gives Galactic vectors."""

@@ -82,7 +82,7 @@ class Neighbourhood:
         moment, height, turn = np.vstack([qmc.Sobol(3, rng=rng).random(count) for count in counts]).T
         starts, stops, points = np.repeat([edges[:-1], edges[1:], counts], counts, axis=1)
         # Channels of high energy have a narrow PSF, which needs places closer in.
-        power = 1 if observation.response.n_channels == 1 or scene.error > 1 else 2
+        power = 1 if len(observation.response.areas) == 1 or scene.error > 1 else 2
         time, offsets = starts + moment * (stops - starts), radius * height**power
         local = deproject(offsets * np.cos(2 * np.pi * turn), offsets * np.sin(2 * np.pi * turn))
         directions = local @ Field.towards(scene.direction).equatorial_axes
