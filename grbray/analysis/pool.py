@@ -12,7 +12,6 @@ from grbray.sky.prior import spread_about
 _LEVEL_MARGIN = 15.0  # degrees beyond the pool, within which a flat sky's level is measured
 _GHOSTS, _LEAST_GHOST_RATIO, _MOST_GHOST_RATIO = 3000, 3.0, 300.0
 _LEVEL_POINTS = 400
-_SUSPECTED_SIGMA = 1.0  # an excess that may be a source too faint to resolve
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +36,7 @@ def pool_of(background: Background) -> Pool:
         return _on_flat_sky(background, directions, channels, cells, reaches)
 
     accepted, sky = background.acceptance(directions, channels), background.steady_sky(reaches.max(), True)
-    intensity = sky.intensity(directions, accepted.total, stretch.finest)
-    suspected = sky.intensity(directions, accepted.total, stretch.finest, _SUSPECTED_SIGMA)
+    intensity, suspected = sky.trusted_and_suspected(directions, accepted.total, stretch.finest)
     chances = accepted.on / np.maximum(accepted.total, 1e-30)
     cautious, bright = chances.copy(), np.flatnonzero(np.maximum(intensity, suspected) > stretch.level)
     if len(bright):

@@ -7,7 +7,7 @@ dense layer just what it would add on an empty map. Over half of a usual map's p
 import numba
 import numpy as np
 
-from grbray.networks.lanes import add_scaled, filled, load, store
+from grbray.stats.lanes import add_scaled, filled, load, store
 
 UNIT_LANES = 64  # a dense layer's units are taken this many at once
 

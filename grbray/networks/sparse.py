@@ -13,8 +13,8 @@ import numpy as np
 
 from grbray.networks.architecture import LOGIT_SCALE, Architecture, Convolution
 from grbray.networks.encoding import Inputs
-from grbray.networks.lanes import add_scaled, filled, load, maximum, store
 from grbray.networks.lone_photons import UNIT_LANES, reach_masks, set_aside
+from grbray.stats.lanes import add_scaled, filled, load, maximum, store
 
 _BATCH_MULTIPLY_ADDS, _BATCH_MAPS = 3e8, (32, 4096)
 _FILTER_LANES, _ROW_LANES = 8, 32  # taken at once: of one place's filters, and of a row of weights

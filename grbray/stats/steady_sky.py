@@ -9,7 +9,7 @@ import numpy as np
 from grbray.sky.directions import longitude_latitude
 
 WIDEST_SCALE = 8.0  # degrees
-_EXCESS_SIGMA = 3.0  # below this an excess is taken for chance
+_EXCESS_SIGMAS = (3.0, 1.0)  # from which an excess is trusted, and from which it is suspected
 _DEFICIT_SIGMA = 1.0  # a deficit only takes back an excess that was found at a wider scale
 _ENOUGH_COUNTS = 150.0  # in one disc; a denser sky is thinned
 _BAND, _KEYS_PER_BAND = 0.05, 8.0  # radians
@@ -41,17 +41,17 @@ class SteadySky:
     photons: np.ndarray  # unit vectors
     level: float  # counts/cm²/s/sr
 
-    def intensity(
-        self,
-        directions: np.ndarray,
-        exposures: np.ndarray,
-        finest: float,
-        excess_sigma: float = _EXCESS_SIGMA,
-    ) -> np.ndarray:
+    def intensity(self, directions: np.ndarray, exposures: np.ndarray, finest: float) -> np.ndarray:
         """In counts/cm²/s/sr, resolved to about `finest` degrees. A photon is not its own neighbour."""
+        return self.trusted_and_suspected(directions, exposures, finest)[0]
+
+    def trusted_and_suspected(
+        self, directions: np.ndarray, exposures: np.ndarray, finest: float
+    ) -> np.ndarray:
+        """The `intensity`, and the same if every slight excess were a source."""
         radii = np.radians(WIDEST_SCALE / 2 ** np.arange(int(np.log2(WIDEST_SCALE / finest)) + 1))
         places = np.column_stack([directions, *np.radians(longitude_latitude(directions))])
-        return _intensity(*self._in_bands, self.level, places, exposures, radii, excess_sigma)
+        return _intensity(*self._in_bands, self.level, places, exposures, radii)
 
     @cached_property
     def _in_bands(self) -> tuple[np.ndarray, np.ndarray]:
@@ -70,16 +70,15 @@ def _intensity(
     places: np.ndarray,
     exposures: np.ndarray,
     radii: np.ndarray,
-    excess_sigma: float,
 ) -> np.ndarray:
     xs, ys, zs, turn = photons[0], photons[1], photons[2], 2 * np.pi
-    result = np.full(len(places), level)
+    result = np.full((len(_EXCESS_SIGMAS), len(places)), level)
     for index in range(len(places)):
         x, y, z, longitude, latitude = places[index]
         for radius in radii:
             cosine = np.cos(radius)
-            expected = result[index] * exposures[index] * turn * (1 - cosine)
-            stride, seen = max(int(expected / _ENOUGH_COUNTS), 1), 0
+            exposure = exposures[index] * turn * (1 - cosine)
+            stride, seen = max(int(result[0, index] * exposure / _ENOUGH_COUNTS), 1), 0
             width = (
                 np.arcsin(np.sin(radius) / np.cos(latitude)) if abs(latitude) + radius < np.pi / 2 else np.pi
             )
@@ -95,6 +94,10 @@ def _intensity(
                     for other in range(first + -first % stride, stop, stride):
                         closeness = xs[other] * x + ys[other] * y + zs[other] * z
                         seen += (closeness > cosine) & (closeness < 1 - 1e-14)
-            sigma = excess_sigma if seen * stride > expected else _DEFICIT_SIGMA
-            result[index] = max(result[index] * trusted_ratio(float(seen), expected / stride, sigma), level)
+            for kind, excess_sigma in enumerate(_EXCESS_SIGMAS):
+                expected = result[kind, index] * exposure / stride
+                ratio = trusted_ratio(
+                    float(seen), expected, excess_sigma if seen > expected else _DEFICIT_SIGMA
+                )
+                result[kind, index] = max(result[kind, index] * ratio, level)
     return result

@@ -13,6 +13,7 @@ import numba
 import numpy as np
 
 from grbray.stats.footprints import HUGE, Footprints, log_products, transposed
+from grbray.stats.lanes import add_scaled, load, multiply, store
 from grbray.stats.sampler import LADDER_SIGMAS, Draws, log_sum_exp
 from grbray.stats.templates import FLUX_LAW_POWER
 
@@ -181,7 +182,7 @@ def _log_ratios(
     touched, is_touched = np.empty(n_positions, np.uint32), np.zeros(n_positions, np.bool_)
     total, beyond = np.empty(_RUNGS), np.empty(_RUNGS)
     for window in range(n_windows):
-        amplitudes, log_empty = fluxes[window], np.log(empty[window] + 1e-300)
+        amplitudes, log_empty = np.ascontiguousarray(fluxes[window]), np.log(empty[window] + 1e-300)
         for sample in range(n_samples):
             total[:], beyond[:], any_touched = empty[window], -np.inf, False
             for spectrum in range(n_spectra):
@@ -196,8 +197,11 @@ def _log_ratios(
                         if not is_touched[k]:
                             is_touched[k], touched[count] = True, k
                             count += 1
-                        for j in range(_RUNGS):
-                            products[k, j] *= 1 + amplitudes[k, j] * contrast
+                        so_far, rungs = (
+                            load(products, k * _RUNGS, _RUNGS),
+                            load(amplitudes, k * _RUNGS, _RUNGS),
+                        )
+                        store(products, k * _RUNGS, add_scaled(so_far, contrast, multiply(so_far, rungs)))
                         if products[k, _RUNGS - 1] > HUGE:
                             for j in range(_RUNGS):
                                 logs[k, j] += np.log(products[k, j])

@@ -1,4 +1,4 @@
-"""Several floats as one value in numba, whose own vectorising pays only in loops longer than a layer is wide.
+"""Several floats as one value in numba, whose own vectorising pays only in loops longer than ours.
 
 Nothing here checks an index. numba does not notice a change to this file: delete its cache after one.
 """
@@ -14,15 +14,17 @@ intrinsic: Any = extending.intrinsic
 
 
 class _Lanes(types.Type):
-    def __init__(self, count: int) -> None:
-        super().__init__(f"{count} lanes")
-        self.count = count
+    def __init__(self, count: int, dtype: Any = types.float32) -> None:
+        super().__init__(f"{count} lanes of {dtype}")
+        self.count, self.dtype = count, dtype
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Lanes) -> None:
-        super().__init__(manager, kind, ir.VectorType(ir.FloatType(), kind.count))
+        super().__init__(
+            manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count)
+        )
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, vector: Any) -> Any:
@@ -37,13 +39,13 @@ def _spread(builder: Any, number: Any, vector: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, start: Any, count: Any) -> Any:
-    """From a contiguous array of float32, as if it were flat. `count` must be a constant."""
+    """From a contiguous array of floats, as if it were flat. `count` must be a constant."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = context.get_value_type(signature.return_type)
         return builder.load(_address(context, builder, signature, values, vector), align=4, typ=vector)
 
-    return _Lanes(count.literal_value)(array, types.intp, count), emit
+    return _Lanes(count.literal_value, array.dtype)(array, types.intp, count), emit
 
 
 @intrinsic
@@ -68,7 +70,15 @@ def add_scaled(_: Any, total: Any, factor: Any, lanes: Any) -> Any:
         product = builder.fmul(_spread(builder, values[1], values[2].type), values[2], flags=["contract"])
         return builder.fadd(values[0], product, flags=["contract"])
 
-    return lanes(lanes, types.float32, lanes), emit
+    return lanes(lanes, lanes.dtype, lanes), emit
+
+
+@intrinsic
+def multiply(_: Any, one: Any, other: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.fmul(*values)
+
+    return one(one, one), emit
 
 
 @intrinsic
