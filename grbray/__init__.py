@@ -5,7 +5,7 @@ from typing import Any
 
 from grbray.compile_cache import ensure_writable
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
 
 ensure_writable()
 
