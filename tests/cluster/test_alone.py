@@ -13,6 +13,8 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def machine(scratch):
+    # A shell's background job ignores Ctrl-C, and the commands would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     alone = Machine(scratch / secrets.token_hex(2), {})
     yield alone
     alone.switch_off()
