@@ -126,13 +126,18 @@ def open_file(location: Location) -> Iterator[IO[bytes]]:
         yield stream
 
 
-@contextmanager
-def unpacked(stream: IO[bytes]) -> Iterator[IO[bytes]]:
-    """The content, gzipped or not. A name does not tell, as browsers unpack downloads and keep it."""
+def content_of(stream: IO[bytes]) -> IO[bytes]:
+    """Gzipped or not. A name does not tell, as browsers unpack downloads and keep it."""
     gzipped = stream.read(2) == b"\x1f\x8b"
     stream.seek(0)
+    return cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if gzipped else stream
+
+
+@contextmanager
+def unpacked(stream: IO[bytes]) -> Iterator[IO[bytes]]:
+    """`content_of`, with a plain error for damaged gzip."""
     try:
-        yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if gzipped else stream
+        yield content_of(stream)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise GrbrayError(f"cannot be decompressed: {error}") from error
 

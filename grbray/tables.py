@@ -56,9 +56,10 @@ def write_table(table: Table, location: storage.Location) -> None:
         # FITS holds ASCII only, and its header holds no nesting.
         _rewrite_text(table, text_columns, lambda text: text.encode("ascii", "backslashreplace").decode())
         table.meta = {"FORMATV": FORMAT_VERSION, "METADATA": json.dumps(table.meta)}
-    for name in table.colnames if kind.startswith("ascii") else ():
-        if isinstance(table[name], MaskedColumn) and not table[name].mask.any():
-            table[name] = Column(table[name])  # several times as fast to write
+    if kind.startswith("ascii"):
+        for name in table.colnames:
+            if isinstance(table[name], MaskedColumn) and not table[name].mask.any():
+                table[name] = Column(table[name])  # several times as fast to write
     if kind == "ascii.ecsv" and any(_has_hash(table[name]) for name in text_columns):
         # Unquoted, a row whose first value starts with # would be read back as a comment.
         writer = ascii.Ecsv()

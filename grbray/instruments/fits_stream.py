@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 MAX_ROWS = 20_000_000  # five times a flight EVT file, or 23 days of LOG
 MAX_ROW_BYTES = 100_000
-GZIP_MAGIC = b"\x1f\x8b"
 _MAX_HEADER_BLOCKS = 500
 _MAX_RESPONSE_BYTES = 2**24
 _BLOCK, _CARD = 2880, 80
@@ -114,10 +113,7 @@ def open_fits(location: str, read_ahead: int) -> Iterator[FitsStream]:
     system = storage.filesystem(location)
     with storage.naming_failures("read", location), system.open(location, block_size=read_ahead) as raw:
         try:
-            # Browsers unpack downloads and keep their names, so the name does not tell.
-            gzipped = raw.read(2) == GZIP_MAGIC
-            raw.seek(0)
-            yield FitsStream(gzip.GzipFile(fileobj=raw) if gzipped else raw)
+            yield FitsStream(storage.content_of(raw))
         except EOFError as error:
             raise DamagedFile(location, "it is truncated") from error
         except (gzip.BadGzipFile, zlib.error, VerifyError, KeyError, TypeError, ValueError) as error:

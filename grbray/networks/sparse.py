@@ -112,8 +112,9 @@ class SparseNetwork:
     def _each_cell_alone(self, inputs: Inputs) -> np.ndarray | None:
         """What one photon adds to the first dense layer, if all maps share that and it is worth a table."""
         n_cells, level = self._architecture.size**2, inputs.level
-        is_shared = len(level) and not np.ptp(level) and (inputs.amplitudes == 1).all()
-        if not is_shared or n_cells > min(len(inputs) / 4, self._batch_size):
+        if n_cells > min(len(inputs) / 4, self._batch_size):
+            return None
+        if np.ptp(level) or (inputs.amplitudes != 1).any():
             return None
         nothing, cells = np.zeros_like(self._dense.empty), np.arange(n_cells, dtype=inputs.cells.dtype)
         singles = Inputs(np.arange(n_cells + 1), cells, np.ones(n_cells, np.float32), level[:n_cells])

@@ -185,11 +185,12 @@ class TriggerSearch:
         undispersed = None
         if not settings.dispersion:
             undispersed = archive.observe(searched[0], searched[0] + 1, self.irf, dispersion=False).response
+        paper_window = None if target.shift else settings.paper_window  # a control keeps only its row
         outcome = analyse_trigger(
             stretch,
             Trigger(target.time, prior, self._windows(target)),
             self.model if archive.instrument.has_network else None,
-            Options(settings.min_exposure, settings.index, undispersed, settings.paper_window),
+            Options(settings.min_exposure, settings.index, undispersed, paper_window),
         )
         result = outcome.result
         result.archive_files = "; ".join(name.rpartition("/")[2] for name in archive.files_used(*searched))
@@ -199,7 +200,7 @@ class TriggerSearch:
 
     def _with_products(self, target: Target, outcome: Outcome) -> Record:
         if not self.folder:
-            return Record(outcome.result, outcome.windows, paper_score=outcome.paper_score)
+            return Record(outcome.result, paper_score=outcome.paper_score)
         view, photons, detection = outcome.view, outcome.photons, outcome.detection
         limits = None
         if view and photons is not None and (target.skymap or target.error_radius > _WIDE_ERROR):
